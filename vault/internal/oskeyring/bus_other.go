@@ -1,0 +1,5 @@
+//go:build !linux
+
+package oskeyring
+
+func findBus() error { return nil }

@@ -1,0 +1,89 @@
+package vault
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/vault/internal/keyfile"
+)
+
+// The variables that open a protected vault for one process.
+const (
+	PasswordVariable     = "VAPI_VAULT_PASSWORD"
+	PasswordFileVariable = "VAPI_VAULT_PASSWORD_FILE"
+)
+
+const maxPasswordFileSize = 4 << 10
+
+// EnvPassword returns the password in VAPI_VAULT_PASSWORD, else the one in the
+// file that VAPI_VAULT_PASSWORD_FILE names, else "".
+func EnvPassword() (string, error) {
+	if password := os.Getenv(PasswordVariable); password != "" {
+		return password, nil
+	}
+	path := os.Getenv(PasswordFileVariable)
+	if path == "" {
+		return "", nil
+	}
+	password, err := readPasswordFile(path)
+	if err != nil {
+		// The path is left out: the password itself is easily put in the wrong variable.
+		if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return "", fault.New(InvalidPassword, "cannot use the file that %s names: %w", PasswordFileVariable, err)
+	}
+	return password, nil
+}
+
+// passwordFor ignores the environment for a vault that has no password.
+func passwordFor(file *keyfile.File) (string, error) {
+	if !file.Protected() {
+		return "", nil
+	}
+	return EnvPassword()
+}
+
+// piped remembers a password that came through a pipe, as with <(pass show
+// vapi), because a pipe gives it only once.
+var piped struct {
+	sync.Mutex
+
+	path, password string
+}
+
+func readPasswordFile(path string) (string, error) {
+	piped.Lock()
+	defer piped.Unlock()
+	if piped.path == path {
+		return piped.password, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxPasswordFileSize+1))
+	password := strings.TrimSpace(string(text))
+	switch {
+	case err != nil:
+		return "", err
+	case len(text) > maxPasswordFileSize:
+		return "", errors.New("it is over 4 KiB, and must hold only the password")
+	case password == "":
+		return "", errors.New("it is empty")
+	case strings.ContainsAny(password, "\r\n"):
+		return "", errors.New("it has several lines, and must hold only the password")
+	}
+	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() {
+		piped.path, piped.password = path, password
+	}
+	return password, nil
+}
