@@ -9,6 +9,7 @@ import (
 
 	"github.com/ethereum/go-ethereum/accounts/abi"
 	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/ethereum/go-ethereum/crypto"
 )
 
 //go:generate npm ci --ignore-scripts
@@ -41,3 +42,13 @@ func ABI() *abi.ABI { return &load().ABI }
 
 // Code returns the runtime code, which works at any address with empty storage.
 func Code() []byte { return load().Code }
+
+// Pack encodes a call to the method with a signature such as
+// "mint(address,uint256)", which tells overloads apart.
+func Pack(signature string, args ...any) ([]byte, error) {
+	method, err := ABI().MethodById(crypto.Keccak256([]byte(signature)))
+	if err != nil {
+		return nil, err
+	}
+	return ABI().Pack(method.Name, args...)
+}
