@@ -5,6 +5,7 @@ package seller
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"io"
@@ -147,7 +148,8 @@ func (s *Seller) fulfil(sale *Sale) {
 	if s.Settle != nil {
 		sale.Settlement = s.Settle(sale)
 	} else {
-		sale.Settlement = s.Facilitator.Settle(sale.R.Context(), sale.Request)
+		// A seller sees a settlement through even if the buyer has left.
+		sale.Settlement = s.Facilitator.Settle(context.WithoutCancel(sale.R.Context()), sale.Request)
 	}
 	switch {
 	case sale.Settlement.Success:
