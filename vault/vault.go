@@ -168,6 +168,10 @@ func (v *Vault) openHere(file *keyfile.File, password string) (*keychain.Keychai
 		return keys, nil
 	}
 	key, err := v.vaultKey(file, password)
+	if password != "" && fault.Is(err, WrongPassword) {
+		return nil, fault.New(WrongPassword, "the vault password in %s or %s is wrong; correct it, or unset it and unlock the vault",
+			PasswordVariable, PasswordFileVariable).WithNext("vapi vault unlock")
+	}
 	if err != nil {
 		return nil, err
 	}

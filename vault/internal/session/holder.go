@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -31,7 +30,6 @@ type holder struct {
 	bound    fs.FileInfo
 	// expiresAt came as text, so it compares by the wall clock.
 	expiresAt time.Time
-	locked    atomic.Bool
 	exit      context.CancelFunc
 }
 
@@ -45,7 +43,9 @@ func Hold(in io.Reader, out io.Writer) error {
 		return errors.Join(err, send(out, refuse(err)))
 	}
 	h.exit = exit
-	defer h.close()
+	// The socket's file stays, since only its lock makes it safe to remove.
+	// Clients read a refused connection as no session.
+	defer func() { _ = h.listener.Close() }()
 	if err := send(out, reply{}); err != nil {
 		return err
 	}
@@ -97,18 +97,11 @@ func takeOver(in io.Reader) (*holder, error) {
 
 // over reports whether the session has ended. Every request asks first.
 func (h *holder) over() bool {
-	if h.locked.Load() || !time.Now().Before(h.expiresAt) || !safefile.Unchanged(h.socket, h.bound) {
+	if !time.Now().Before(h.expiresAt) || !safefile.Unchanged(h.socket, h.bound) {
 		return true
 	}
 	err := h.keys.Refresh()
 	return err != nil && !fault.Is(err, keyfile.Unreadable) // as when briefly out of file descriptors
-}
-
-// close leaves the socket's file behind, since only its lock makes it safe to
-// remove. Clients read a refused connection as no session.
-func (h *holder) close() {
-	h.locked.Store(true)
-	_ = h.listener.Close()
 }
 
 func (h *holder) accept() {
@@ -154,8 +147,7 @@ func (h *holder) answer(req request) reply {
 	switch {
 	case h.over():
 		r.Ended = true
-	case req.Op == opLock: // whatever the version, so that an upgrade can replace us
-		h.locked.Store(true)
+	case req.Op == opLock: // obeyed whatever the version, so that an upgrade can replace us
 	case req.Version != protocolVersion:
 		err = unreachable(errors.New("another version of vapi started it"))
 	case req.Op == opStatus:
