@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 // Codes of what this package refuses.
@@ -92,7 +93,7 @@ func load(home string, getenv func(string) string) (*Config, error) {
 	c := &Config{RegistryURL: DefaultRegistryURL, Networks: map[string]Network{}, sources: map[string]string{}}
 	for _, key := range slices.Sorted(maps.Keys(doc.values)) {
 		if err := c.set(key, doc.values[key], fileName); err != nil {
-			return nil, doc.errorAt(key, err)
+			return nil, doc.errorAt(key, err).WithNext("vapi config unset %s", safetext.Quote(key))
 		}
 	}
 	for i, file := range c.CatalogFiles {

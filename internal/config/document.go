@@ -82,7 +82,7 @@ func (d *document) flatten(path []string, table map[string]any) {
 }
 
 // errorAt blames the line that sets key.
-func (d *document) errorAt(key string, err error) error {
+func (d *document) errorAt(key string, err error) *fault.Error {
 	offset := 0
 	for _, s := range d.statements() {
 		if !s.header && (within(key, s.key) || within(s.key, key)) {
@@ -90,8 +90,7 @@ func (d *document) errorAt(key string, err error) error {
 			break
 		}
 	}
-	return invalidLine(d.path, 1+bytes.Count(d.text[:offset], []byte("\n")), err).
-		WithNext("vapi config unset %s", safetext.Quote(key))
+	return invalidLine(d.path, 1+bytes.Count(d.text[:offset], []byte("\n")), err)
 }
 
 func invalidLine(path string, line int, err error) *fault.Error {
