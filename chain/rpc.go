@@ -178,7 +178,7 @@ func (c *Client) exchange(ctx context.Context, requests []Request) error {
 	if len(requests) > 1 && refusesBatch(status, isArray, replies) {
 		return errBatchRefused
 	}
-	var unaddressed error = fmt.Errorf("HTTP %d with no JSON-RPC answer", status)
+	unaddressed := fmt.Errorf("HTTP %d with no JSON-RPC answer", status)
 	byID := map[int]reply{}
 	for _, r := range replies {
 		if r.Error != nil {

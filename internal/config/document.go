@@ -72,7 +72,7 @@ func parseDocument(path string, text []byte) (*document, error) {
 func (d *document) flatten(path []string, table map[string]any) {
 	const deepestKey = 3 // networks.<name>.rpcUrl
 	for name, value := range table {
-		key := append(path, name)
+		key := slices.Concat(path, []string{name})
 		if inner, ok := value.(map[string]any); ok && len(key) < deepestKey {
 			d.flatten(key, inner)
 		} else {
