@@ -1,0 +1,97 @@
+package receipts
+
+import (
+	"errors"
+
+	"github.com/vapi/vapi/accounts"
+	"github.com/vapi/vapi/internal/store"
+)
+
+// Why an entry's signature cannot be taken up again.
+var (
+	ErrRunning  = errors.New("receipts: the authorization is being sent")
+	ErrFinished = errors.New("receipts: the authorization was delivered or has expired")
+)
+
+// An Attempt is the sole right to send an entry's signature, held until
+// [Attempt.End].
+type Attempt struct {
+	// Entry is the entry as it stood when the attempt began.
+	Entry  Entry
+	Signed Signed
+
+	ledger  *Ledger
+	waiting func() bool
+}
+
+// Retry takes up an undelivered entry's signature, to send the same bytes
+// again. That can never charge twice.
+func (l *Ledger) Retry(id string) (*Attempt, error) {
+	process, err := l.presence.enter()
+	if err != nil {
+		return nil, err
+	}
+	a := &Attempt{ledger: l, waiting: func() bool { return false }}
+	err = l.db.Update(func(tx *store.Tx) error {
+		e, err := Get(tx, id)
+		if err != nil {
+			return err
+		}
+		if l.Running(e) {
+			return ErrRunning
+		}
+		var ok bool
+		if a.Signed, ok = signatures.Get(tx, id); !ok {
+			return ErrFinished
+		}
+		// An open signature may never have arrived, so sending it can move money.
+		if account, ok := accounts.At(tx, e.Payer); ok && e.State == Open && len(e.Charges) > 0 {
+			if refusal := barred(account, e.Terms); refusal != nil {
+				return refusal.WithReceipt(id)
+			}
+		}
+		l.attempts.Store(id, a)
+		a.Entry, err = change(tx, id, func(e *Entry) { e.Sender, e.Abandoned = process, true })
+		return err
+	})
+	if err != nil {
+		l.attempts.CompareAndDelete(id, a)
+		return nil, err
+	}
+	return a, nil
+}
+
+// Record stores the seller's answer while its body is still on the way.
+func (a *Attempt) Record(r Reply) error {
+	return a.update(func(e *Entry) { e.hear(r) })
+}
+
+// Abandon records that the caller has stopped waiting, though the request
+// goes on. From now on the same request is a repeat.
+func (a *Attempt) Abandon() error {
+	return a.update(func(e *Entry) { e.Abandoned = true })
+}
+
+// End stores the seller's answer and whether the caller got what it paid for.
+func (a *Attempt) End(r Reply, delivered bool) error {
+	defer a.ledger.attempts.CompareAndDelete(a.Entry.ID, a)
+	return a.update(func(e *Entry) {
+		e.hear(r)
+		e.Sender = ""
+		e.Delivered = e.Delivered || delivered
+		e.Abandoned = e.Abandoned || !delivered
+	})
+}
+
+func (a *Attempt) update(edit func(*Entry)) error {
+	err := a.ledger.db.Update(func(tx *store.Tx) error {
+		_, err := change(tx, a.Entry.ID, edit)
+		return err
+	})
+	if err != nil {
+		// The entry still says that this process waits for it, which would let
+		// another pay for the same thing. Seeming dead is the safe side.
+		a.ledger.presence.leave()
+	}
+	return err
+}
