@@ -1,0 +1,100 @@
+package wallet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/url"
+	"time"
+
+	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/store"
+	"github.com/vapi/vapi/receipts"
+)
+
+// joinEvery is how often a repeat looks in on the call that it has joined.
+const joinEvery = 25 * time.Millisecond
+
+// repeat answers a request that already has an authorization, and signs
+// nothing. It joins the call if that is still running, or gives its stored
+// answer, or sends the same signature again. Only when the chain shows the
+// authorization expired does the purchase start over.
+func (c *call) repeat(ctx context.Context, e receipts.Entry) (*Response, error) {
+	if err := c.ledger.Bind(c.purchase, e); err != nil {
+		return nil, err
+	}
+	for {
+		var err error
+		if e, err = c.join(ctx, e); err != nil {
+			return nil, err
+		}
+		if e.Credentials == credentialsHash(e.ID, c.first.header) {
+			if resp, err := c.replay(c.account.Name, e, c.Preview); resp != nil || err != nil {
+				return resp, err
+			}
+		}
+		if e.Delivered {
+			return nil, alreadyPaid(e)
+		}
+		if e = c.check(ctx, e); e.State == receipts.Expired {
+			return nil, errStartOver
+		}
+		if ctx.Err() != nil {
+			return nil, stillRunning(e)
+		}
+		attempt, err := c.ledger.Retry(e.ID)
+		if errors.Is(err, receipts.ErrRunning) || errors.Is(err, receipts.ErrFinished) {
+			continue // another repeat got there first
+		} else if err != nil {
+			return nil, err
+		}
+		return c.resend(ctx, attempt)
+	}
+}
+
+// join waits until nobody is sending the entry, and returns it as it then stands.
+func (w *Wallet) join(ctx context.Context, e receipts.Entry) (receipts.Entry, error) {
+	ctx, cancel := context.WithTimeout(ctx, MaxTimeout)
+	defer cancel()
+	for {
+		var running bool
+		now, err := store.Read(w.db, func(tx *store.Tx) (receipts.Entry, error) {
+			now, err := receipts.Get(tx, e.ID)
+			running = w.ledger.Running(now)
+			return now, err
+		})
+		if err != nil || !running {
+			return now, err
+		}
+		select {
+		case <-time.After(joinEvery):
+		case <-ctx.Done():
+			return now, stillRunning(now)
+		}
+	}
+}
+
+func (c *call) resend(ctx context.Context, attempt *receipts.Attempt) (*Response, error) {
+	e := attempt.Entry
+	target, err := url.Parse(e.URL)
+	if err != nil {
+		return nil, errors.Join(err, attempt.End(e.Reply, false))
+	}
+	network, _ := c.networkOf(e) // without it, a result only lacks its link to an explorer
+	f := c.newFlight(ctx, c.first.redirect(cmp.Or(e.Method, c.first.method), target), network)
+	f.attempt = attempt
+	resp, err := f.fly()
+	if err == nil || fault.Is(err, CodeStillRunning) {
+		return resp, err
+	}
+
+	// The seller's word on a signature that it has seen before is worth little:
+	// it refuses one that it has settled, too.
+	switch e = c.check(ctx, e); {
+	case e.State == receipts.Expired:
+		return nil, errStartOver
+	case e.State == receipts.Paid:
+		return nil, notDelivered(e, fault.From(err).Details)
+	}
+	return nil, err
+}
