@@ -1,0 +1,105 @@
+package cmd
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vapi/vapi/wallet"
+	"github.com/vapi/vapi/wallet/admin"
+)
+
+func (a *app) accountsCommand() *cobra.Command {
+	c := a.listAccountsCommand()
+	c.Use, c.Short, c.Aliases = "accounts", "List, add and limit accounts", []string{"wallet"}
+	c.Args, c.SuggestionsMinimumDistance = noSubcommand, 2
+	c.AddCommand(a.listAccountsCommand(), a.addAccountCommand(), a.useAccountCommand(), a.capsCommand())
+	c.AddCommand(a.accountUpkeepCommands()...)
+	c.AddCommand(a.accountKeyCommands()...)
+	c.AddCommand(a.accountTransferCommands()...)
+	return c
+}
+
+func (a *app) listAccountsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the accounts", Args: noArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			list, err := a.wallet.Accounts(c.Context())
+			if err != nil {
+				return err
+			}
+			return a.print(list, func(w io.Writer) { describeAccounts(w, list) })
+		},
+	}
+}
+
+func describeAccounts(w io.Writer, list []wallet.AccountStatus) {
+	if len(list) == 0 {
+		fmt.Fprintln(w, "There is no account yet; `vapi init` makes one.")
+		return
+	}
+	rows := [][]string{{"ACCOUNT", "ADDRESS", "USDC", "LEFT TODAY"}}
+	for _, account := range list {
+		name, left := account.Name, account.RoomTodayUSD
+		if account.Default {
+			name += "*"
+		}
+		if account.Paused {
+			left = "paused"
+		}
+		rows = append(rows, []string{name, account.Address.String(), cmp.Or(account.USDC, "?"), left, account.Label})
+	}
+	table(w, rows...)
+}
+
+func (a *app) addAccountCommand() *cobra.Command {
+	var n wallet.NewAccount
+	c := &cobra.Command{
+		Use: "add <name>", Aliases: []string{"create"}, Short: "Derive another account from the phrase", Args: exactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			n.Name = args[0]
+			if admin.AgentMarker() != "" {
+				maker, err := a.wallet.Account("")
+				if err != nil {
+					return err
+				}
+				n.Maker = &maker
+			}
+			account, err := a.wallet.AddAccount(n)
+			if err != nil {
+				return err
+			}
+			return a.print(map[string]any{"account": account.Name, "address": account.Address, "caps": wallet.CapsOf(account.Policy), "linked": false},
+				func(w io.Writer) {
+					heading(w, wallet.IdentityOf(account))
+					fmt.Fprintf(w, "Added. It may spend %s a call and %s a day.\n", account.PerCall, account.PerDay)
+				})
+		},
+	}
+	c.Flags().StringVar(&n.Label, "label", "", "a `note` to show beside the name")
+	noLinkFlag(c)
+	return c
+}
+
+func (a *app) useAccountCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "use <name>", Short: "Make an account the default", Args: exactArgs(1), ValidArgsFunction: a.completeFirstAccount,
+		RunE: func(_ *cobra.Command, args []string) error {
+			account, err := a.admin.Use(args[0])
+			if err != nil {
+				return err
+			}
+			id, message := wallet.IdentityOf(account), account.Name+" is now the default account."
+			return a.print(struct {
+				wallet.Identity
+				Default string `json:"default"`
+				Message string `json:"message"`
+			}{id, account.Name, message}, func(w io.Writer) {
+				heading(w, id)
+				fmt.Fprintln(w, message)
+			})
+		},
+	}
+}

@@ -1,0 +1,84 @@
+package cmd
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/safetext"
+)
+
+// CodeInterrupted is a prompt that got no answer.
+const CodeInterrupted fault.Code = "interrupted"
+
+// streams are the process's way to its user. Results go to out; notes, prompts
+// and errors go to err.
+type streams struct {
+	ctx      context.Context
+	in       *os.File
+	out, err *os.File
+
+	inTerminal, outTerminal bool
+	json                    bool
+}
+
+func systemStreams(ctx context.Context) *streams {
+	return &streams{ctx: ctx, in: os.Stdin, out: os.Stdout, err: os.Stderr,
+		inTerminal: isTerminal(os.Stdin), outTerminal: isTerminal(os.Stdout)}
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// password asks for a secret at the terminal, without echo.
+func (s *streams) password(prompt string) (string, error) {
+	fd := int(s.in.Fd())
+	state, err := term.GetState(fd)
+	if err != nil {
+		return "", err
+	}
+	defer term.Restore(fd, state) //nolint:errcheck // for an interrupt, which leaves echo off
+	defer fmt.Fprintln(s.err)
+	return s.await(prompt, func() ([]byte, error) { return term.ReadPassword(fd) })
+}
+
+// ask reads one line from the terminal, and no byte past it.
+func (s *streams) ask(prompt string) (string, error) {
+	line, err := s.await(prompt, func() (line []byte, err error) {
+		for b := make([]byte, 1); b[0] != '\n' && err == nil; line = append(line, b[0]) {
+			_, err = io.ReadFull(s.in, b)
+		}
+		return line, err
+	})
+	return strings.TrimSpace(line), err
+}
+
+// confirm asks a question whose answer is no unless it is yes.
+func (s *streams) confirm(question string) (bool, error) {
+	answer, err := s.ask(question + " [y/N] ")
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes"), err
+}
+
+// await prompts and reads, or gives up when the command is interrupted.
+func (s *streams) await(prompt string, read func() ([]byte, error)) (string, error) {
+	fmt.Fprint(s.err, safetext.Text(prompt))
+	answers := make(chan *string, 1)
+	go func() {
+		if text, err := read(); err == nil {
+			answers <- new(string(text))
+		}
+		close(answers)
+	}()
+	select {
+	case answer := <-answers:
+		if answer != nil {
+			return *answer, nil
+		}
+	case <-s.ctx.Done():
+	}
+	return "", fault.New(CodeInterrupted, "The prompt got no answer. Nothing was changed.")
+}
