@@ -140,7 +140,7 @@ type response struct {
 
 // request POSTs on a connection of its own, so that nothing resends it unasked.
 func request(url, header, value string) (*response, error) {
-	req := must(http.NewRequest(http.MethodPost, url, strings.NewReader("hello"))) //nolint:noctx // the sandbox's Close ends it
+	req := must(http.NewRequest(http.MethodPost, url, strings.NewReader("hello")))
 	if header != "" {
 		req.Header.Set(header, value)
 	}

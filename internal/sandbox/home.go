@@ -89,7 +89,7 @@ func (h *Home) Variables() map[string]string {
 // that no variable of the user's can lead it to their wallet, keyring, proxy or
 // a real network.
 func (h *Home) Command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, h.Program, args...) //nolint:gosec // the caller names the vapi to run
+	cmd := exec.CommandContext(ctx, h.Program, args...)
 	cmd.Env = []string{"HOME=" + h.Dir, "USERPROFILE=" + h.Dir}
 	for _, name := range []string{"TMPDIR", "TEMP", "TMP", "GOCOVERDIR", "GORACE"} {
 		if value, ok := os.LookupEnv(name); ok {
