@@ -26,6 +26,15 @@ func DefaultPolicy() Policy {
 	return Policy{PerCall: 10 * chain.Cent, PerDay: chain.Dollar, Ceiling: new(5 * chain.Dollar)}
 }
 
+// Keeps returns the ceiling in effect, if there is one. It is never below the
+// per-day cap, or a sweep would take what the account may spend today.
+func (p Policy) Keeps() (most chain.Amount, set bool) {
+	if p.Ceiling == nil {
+		return 0, false
+	}
+	return max(*p.Ceiling, p.PerDay), true
+}
+
 // Inherit returns the most that an account made by p's agent may have.
 func (p Policy) Inherit() Policy {
 	child := DefaultPolicy()

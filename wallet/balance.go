@@ -7,9 +7,6 @@ import (
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
-	"github.com/vapi/vapi/internal/clock"
-	"github.com/vapi/vapi/internal/store"
-	"github.com/vapi/vapi/receipts"
 )
 
 const (
@@ -80,54 +77,4 @@ func (w *Wallet) glance(ctx context.Context, a accounts.Account, networks ...cha
 	ctx, cancel := context.WithTimeout(ctx, glancePatience)
 	defer cancel()
 	return w.Balances(ctx, networks, a)[0]
-}
-
-// An AccountStatus is an account's limits, and how it stands today.
-type AccountStatus struct {
-	Name     string        `json:"name"`
-	Label    string        `json:"label,omitempty"`
-	Default  bool          `json:"default"`
-	Address  chain.Address `json:"address"`
-	Imported bool          `json:"imported,omitempty"`
-	// USDC is the balance on the first enabled network, if it was read in time.
-	USDC          string             `json:"usdc,omitempty"`
-	Caps          Caps               `json:"caps"`
-	SpentTodayUSD string             `json:"spentTodayUsd"`
-	RoomTodayUSD  string             `json:"roomTodayUsd"`
-	Allow         accounts.AllowList `json:"allow,omitempty"`
-	Paused        bool               `json:"paused,omitempty"`
-}
-
-// Accounts lists the accounts that the caller may use. It does not wait long
-// for their balances.
-func (w *Wallet) Accounts(ctx context.Context) ([]AccountStatus, error) {
-	networks, err := w.Networks()
-	if err != nil {
-		return nil, err
-	}
-	var visible []accounts.Account
-	list, err := store.Read(w.db, func(tx *store.Tx) ([]AccountStatus, error) {
-		visible = w.Visible(tx)
-		list := make([]AccountStatus, len(visible))
-		preferred, now := accounts.Default(tx), clock.Now()
-		for i, a := range visible {
-			spent, caps := receipts.Spent(tx, a.Address, now), CapsOf(a.Policy)
-			caps.PerCallUSD, caps.PerDayUSD = a.PerCall.Fixed(), a.PerDay.Fixed()
-			list[i] = AccountStatus{Name: a.Name, Label: a.Label, Default: a.Address == preferred, Address: a.Address,
-				Imported: a.Imported, Caps: caps, SpentTodayUSD: spent.Fixed(), RoomTodayUSD: max(a.PerDay-spent, 0).Fixed(),
-				Allow: a.Allow, Paused: a.Paused}
-		}
-		return list, nil
-	})
-	if len(list) == 0 || len(networks) == 0 {
-		return list, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, glancePatience*3/4)
-	defer cancel()
-	for i, balances := range w.Balances(ctx, networks[:1], visible...) {
-		if amount := balances[0].USDCAtomic; amount != nil {
-			list[i].USDC = amount.Fixed()
-		}
-	}
-	return list, nil
 }
