@@ -34,27 +34,32 @@ func systemStreams(ctx context.Context) *streams {
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
-// password asks for a secret at the terminal, without echo.
+// password asks for a secret at the terminal. Echo is off before the prompt
+// shows, so not even an answer that is pasted at once appears.
 func (s *streams) password(prompt string) (string, error) {
 	fd := int(s.in.Fd())
-	state, err := term.GetState(fd)
+	state, err := term.MakeRaw(fd)
 	if err != nil {
 		return "", err
 	}
-	defer term.Restore(fd, state) //nolint:errcheck // for an interrupt, which leaves echo off
-	defer fmt.Fprintln(s.err)
-	return s.await(prompt, func() ([]byte, error) { return term.ReadPassword(fd) })
+	defer term.Restore(fd, state) //nolint:errcheck // nothing more can be done for the terminal
+	line := term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{s.in, s.err}, "")
+	return s.await(func() (string, error) { return line.ReadPassword(safetext.Line(prompt) + " ") })
 }
 
 // ask reads one line from the terminal, and no byte past it.
 func (s *streams) ask(prompt string) (string, error) {
-	line, err := s.await(prompt, func() (line []byte, err error) {
+	fmt.Fprint(s.err, safetext.Text(prompt))
+	return s.await(func() (_ string, err error) {
+		var line []byte
 		for b := make([]byte, 1); b[0] != '\n' && err == nil; line = append(line, b[0]) {
 			_, err = io.ReadFull(s.in, b)
 		}
-		return line, err
+		return strings.TrimSpace(string(line)), err
 	})
-	return strings.TrimSpace(line), err
 }
 
 // confirm asks a question whose answer is no unless it is yes.
@@ -63,13 +68,12 @@ func (s *streams) confirm(question string) (bool, error) {
 	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes"), err
 }
 
-// await prompts and reads, or gives up when the command is interrupted.
-func (s *streams) await(prompt string, read func() ([]byte, error)) (string, error) {
-	fmt.Fprint(s.err, safetext.Text(prompt))
+// await reads an answer, or gives up when the command is interrupted.
+func (s *streams) await(read func() (string, error)) (string, error) {
 	answers := make(chan *string, 1)
 	go func() {
 		if text, err := read(); err == nil {
-			answers <- new(string(text))
+			answers <- &text
 		}
 		close(answers)
 	}()

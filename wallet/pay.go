@@ -66,9 +66,23 @@ func (w *Wallet) Pay(ctx context.Context, r Request) (*Response, error) {
 	for {
 		resp, err := c.run(ctx)
 		if !errors.Is(err, errStartOver) {
-			return resp, err
+			return r.annotate(resp, err)
 		}
 	}
+}
+
+// annotate adds what the listing says to an outcome.
+func (r Request) annotate(resp *Response, err error) (*Response, error) {
+	if err != nil {
+		if failure := fault.From(err); r.Expected != nil && failure.Details["status"] != nil {
+			return nil, failure.With("expectedRequest", r.Expected)
+		}
+		return nil, err
+	}
+	if resp.Verification = r.Verification; resp.Status >= http.StatusBadRequest && resp.DryRun == nil {
+		resp.ExpectedRequest = r.Expected
+	}
+	return resp, nil
 }
 
 func (c *call) run(ctx context.Context) (*Response, error) {

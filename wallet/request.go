@@ -80,6 +80,15 @@ type Request struct {
 	// Listing is where the API was found, and Discovery how long that took.
 	Listing   receipts.Listing
 	Discovery time.Duration
+	// Verification and Expected are the listing's, for the response to carry.
+	Verification string
+	Expected     *ExpectedRequest
+}
+
+// An ExpectedRequest is the body that a listing says its API takes.
+type ExpectedRequest struct {
+	ContentType string          `json:"contentType,omitempty"`
+	Schema      json.RawMessage `json:"schema,omitempty"`
 }
 
 // A hop is a request as it goes to one URL.

@@ -39,6 +39,10 @@ type Summary struct {
 	// PreviousReceipt is an earlier try at this purchase that was never delivered.
 	PreviousReceipt string  `json:"previousReceipt,omitempty"`
 	DryRun          *DryRun `json:"dryRun,omitempty"`
+	// Verification is that of a listed API, and ExpectedRequest is what it
+	// takes, given when it has refused the request.
+	Verification    string           `json:"verification,omitempty"`
+	ExpectedRequest *ExpectedRequest `json:"expectedRequest,omitempty"`
 }
 
 // A Payment is what a response cost.

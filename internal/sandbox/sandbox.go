@@ -6,6 +6,7 @@ package sandbox
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -40,6 +41,11 @@ type Sandbox struct {
 	// Stock are the sellers that every sandbox starts with.
 	Stock []*seller.Seller
 
+	discoveryServices
+	supportServices
+	hostedServices
+	routerServices
+
 	sellers atomic.Int64
 	mu      sync.Mutex
 	servers []*http.Server
@@ -65,6 +71,10 @@ func Start() (*Sandbox, error) {
 		}
 	}
 	b.stockMarket()
+	if err := errors.Join(b.mountDiscovery(), b.mountSupport(), b.mountHosted(), b.mountRouter()); err != nil {
+		b.Close()
+		return nil, err
+	}
 	return b, nil
 }
 

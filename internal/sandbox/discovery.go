@@ -1,0 +1,5 @@
+package sandbox
+
+type discoveryServices struct{}
+
+func (b *Sandbox) mountDiscovery() error { return nil }

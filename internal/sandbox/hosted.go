@@ -1,0 +1,5 @@
+package sandbox
+
+type hostedServices struct{}
+
+func (b *Sandbox) mountHosted() error { return nil }

@@ -1,0 +1,5 @@
+package sandbox
+
+type routerServices struct{}
+
+func (b *Sandbox) mountRouter() error { return nil }

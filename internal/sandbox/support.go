@@ -1,0 +1,5 @@
+package sandbox
+
+type supportServices struct{}
+
+func (b *Sandbox) mountSupport() error { return nil }
