@@ -21,14 +21,10 @@ type app struct {
 	*streams
 	wallet *wallet.Wallet
 	admin  *admin.Admin
-	// prefix goes before the arguments when vapi starts its own executable.
-	prefix []string
 }
 
-// Main runs vapi with these arguments and returns its exit status. Prefix is
-// for a program that holds vapi within it: the arguments that make its
-// executable act as vapi.
-func Main(args []string, prefix ...string) int {
+// Main runs vapi with these arguments and returns its exit status.
+func Main(args []string) int {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(400) // the live heap is a few megabytes
 	}
@@ -38,7 +34,7 @@ func Main(args []string, prefix ...string) int {
 	// A closed pipe must be an error to handle, or a payment would go unrecorded.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	a := &app{streams: systemStreams(ctx), prefix: prefix}
+	a := &app{streams: systemStreams(ctx)}
 	err := a.run(ctx, args)
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
@@ -77,9 +73,3 @@ func (a *app) run(ctx context.Context, args []string) error {
 type exitStatus int
 
 func (exitStatus) Error() string { return "the command failed" }
-
-// self returns the command line that runs this same vapi with args.
-func (a *app) self(args ...string) (exe string, all []string, err error) {
-	exe, err = os.Executable()
-	return exe, slices.Concat(a.prefix, args), err
-}

@@ -164,7 +164,7 @@ func (a *app) notePayment(s wallet.Summary) {
 		a.note("The seller answered %d; nothing was paid.", s.Status)
 	case p == nil:
 	case s.Repeated:
-		a.note("Already paid (%s); nothing new was signed. Receipt %s", p.AmountUSD, s.Receipt)
+		a.note("Paid %s earlier, not again. Receipt %s", p.AmountUSD, s.Receipt)
 	default:
 		a.note("Paid %s from %s. Receipt %s", p.AmountUSD, s.Wallet, s.Receipt)
 	}

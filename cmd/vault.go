@@ -3,6 +3,7 @@ package cmd
 import (
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,11 +32,11 @@ as ssh-agent does. It hands out no key, and writes none to disk.`,
 			if duration <= 0 {
 				return usage(c, "--for takes a length of time, such as 30m or 24h.")
 			}
-			exe, args, err := a.self("vault", "hold")
+			exe, err := os.Executable()
 			if err != nil {
 				return err
 			}
-			until, err := a.wallet.Vault().StartSession(exe, args, "", duration)
+			until, err := a.wallet.Vault().StartSession(exe, []string{"vault", "hold"}, "", duration)
 			if err != nil {
 				return err
 			}

@@ -239,8 +239,8 @@ func (r *result) get(path string) string {
 	return value
 }
 
-// field follows a path such as "receipts.0.id" into one JSON value. "#" is a
-// list's length. A string comes bare, what is absent as "", the rest as JSON.
+// field follows a path such as "receipts.0.id" into one JSON value. "length" is
+// that of a list. A string comes bare, what is absent as "", the rest as JSON.
 func field(document, path string) (string, error) {
 	value := json.RawMessage(document)
 	if !json.Valid(value) {
@@ -253,7 +253,7 @@ func field(document, path string) (string, error) {
 		switch {
 		case json.Unmarshal(value, &object) == nil:
 			value = object[step]
-		case json.Unmarshal(value, &list) == nil && step == "#":
+		case json.Unmarshal(value, &list) == nil && step == "length":
 			value = json.RawMessage(strconv.Itoa(len(list)))
 		case notIndex == nil && i < len(list):
 			value = list[i]

@@ -123,7 +123,9 @@ func setUpScript(env *testscript.Env) error {
 	return box.WriteConfig(home)
 }
 
-func sandboxOf(ts *testscript.TestScript) *sandbox.Sandbox { return ts.Value(sandboxKey{}).(*sandbox.Sandbox) }
+func sandboxOf(ts *testscript.TestScript) *sandbox.Sandbox {
+	return ts.Value(sandboxKey{}).(*sandbox.Sandbox)
+}
 
 func runVapi(ts *testscript.TestScript, args []string) int {
 	err := ts.Exec(program, args...)
