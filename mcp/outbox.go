@@ -1,0 +1,71 @@
+package mcp
+
+import (
+	"context"
+	"sync"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// A Delivery is something paid for that has to know whether it reached the
+// client, as a [wallet.Response] does. Exactly one of its methods is called.
+type Delivery interface {
+	Delivered() error
+	Close() error
+}
+
+// An outbox holds the deliveries of one answer until it has been written.
+type outbox struct {
+	mu      sync.Mutex
+	held    []Delivery
+	settled bool
+}
+
+// A courier is a transport that can tell when an answer has been written.
+type courier interface {
+	outboxFor(*sdk.CallToolRequest) *outbox
+}
+
+type courierKey struct{}
+
+func outboxOf(ctx context.Context, req *sdk.CallToolRequest) *outbox {
+	if c, ok := ctx.Value(courierKey{}).(courier); ok {
+		if o := c.outboxFor(req); o != nil {
+			return o
+		}
+	}
+	return &outbox{settled: true}
+}
+
+func (o *outbox) hold(deliveries []Delivery) {
+	o.mu.Lock()
+	late := o.settled
+	if !late {
+		o.held = append(o.held, deliveries...)
+	}
+	o.mu.Unlock()
+	if late {
+		settle(deliveries, false)
+	}
+}
+
+// settle says whether the answer was written. Only its first word counts.
+func (o *outbox) settle(written bool) {
+	o.mu.Lock()
+	held := o.held
+	o.held, o.settled = nil, true
+	o.mu.Unlock()
+	settle(held, written)
+}
+
+// settle has nobody to give an error to. A delivery that goes unrecorded stays
+// guarded, which is the safe side.
+func settle(deliveries []Delivery, written bool) {
+	for _, d := range deliveries {
+		if written {
+			_ = d.Delivered()
+		} else {
+			_ = d.Close()
+		}
+	}
+}

@@ -1,0 +1,3 @@
+package mcp
+
+func linkTools() []Tool { return nil }

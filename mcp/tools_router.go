@@ -1,0 +1,3 @@
+package mcp
+
+func routerTools() []Tool { return nil }

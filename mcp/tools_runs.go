@@ -1,0 +1,3 @@
+package mcp
+
+func runTools() []Tool { return nil }

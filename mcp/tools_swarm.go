@@ -1,0 +1,3 @@
+package mcp
+
+func swarmTools() []Tool { return nil }

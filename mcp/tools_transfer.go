@@ -1,0 +1,3 @@
+package mcp
+
+func transferTools() []Tool { return nil }
