@@ -11,6 +11,7 @@ package receipts
 
 import (
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -65,11 +66,19 @@ func (l *Ledger) Close() { l.presence.leave() }
 func insert(tx *store.Tx, e Entry) {
 	byPayer.Put(tx, accounts.Key(e.Payer)+e.ID, "")
 	save(tx, Entry{State: Expired}, e) // like an expired entry, it was counted nowhere
+
+	// An id ends in a random digit, which spares most payments the count.
+	if strings.HasSuffix(e.ID, "0") {
+		packOldest(tx)
+	}
 }
 
 // save stores e in place of old, and keeps all that follows from its state in step.
 func save(tx *store.Tx, old, e Entry) {
 	entries.Put(tx, e.ID, e)
+	if e.Summary() != old.Summary() {
+		repack(tx, e)
+	}
 
 	if key := accounts.Key(e.Payer) + e.ID; e.State == Open {
 		openByPayer.Put(tx, key, "")

@@ -76,13 +76,18 @@ type Query struct {
 	NewestFirst  bool
 }
 
-// Entries yields the entries that q selects. It reads them a page at a time,
-// so that it never holds up a payment.
-func (l *Ledger) Entries(q Query) iter.Seq2[Entry, error] {
+func (q Query) ids() store.Range {
 	r := store.Range{After: store.IDAt(q.Since), Reverse: q.NewestFirst}
 	if !q.Until.IsZero() {
 		r.Before = store.IDAt(q.Until)
 	}
+	return r
+}
+
+// Entries yields the entries that q selects. It reads them a page at a time,
+// so that it never holds up a payment.
+func (l *Ledger) Entries(q Query) iter.Seq2[Entry, error] {
+	r := q.ids()
 	if q.Payer.IsZero() {
 		return entries.Paged(l.db, r)
 	}

@@ -3,7 +3,6 @@ package receipts
 import (
 	"cmp"
 	"encoding/json"
-	"net/url"
 	"strconv"
 	"time"
 
@@ -144,9 +143,7 @@ func (e Entry) Receipt(account string, networks chain.Networks) Receipt {
 			Milliseconds(e.Prepared.Sign), Milliseconds(e.Reply.Took)},
 	}
 	r.Listing.Source = r.Source
-	if u, err := url.Parse(e.URL); err == nil {
-		r.Listing.ProviderHost = u.Host
-	}
+	r.Listing.ProviderHost = hostOf(e.URL)
 	if e.Prepared.SignedIn {
 		r.Retry = 1
 	}

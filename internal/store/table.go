@@ -74,9 +74,21 @@ func (t Table[T]) Scan(tx *Tx, r Range) iter.Seq2[string, T] {
 	}
 }
 
+// Count returns how many rows are in r, up to most. It decodes none.
+func (t Table[T]) Count(tx *Tx, r Range, most int) (n int) {
+	tx.scan(string(t), r, func(string, []byte) bool { n++; return n < most })
+	return n
+}
+
+// Damaged fails the transaction, for a value that its owner cannot decode.
+func (tx *Tx) Damaged(cause error) { tx.fail(damaged(tx.path, cause)) }
+
+// Damaged is the error for a value that was read, and cannot be decoded.
+func (db *DB) Damaged(cause error) error { return damaged(db.path, cause) }
+
 func (t Table[T]) decode(tx *Tx, value []byte) (row T, ok bool) {
 	if err := json.Unmarshal(value, &row); err != nil {
-		tx.fail(damaged(tx.path, fmt.Errorf("a row of %s: %w", string(t), err)))
+		tx.Damaged(fmt.Errorf("a row of %s: %w", string(t), err))
 		return row, false
 	}
 	return row, true
