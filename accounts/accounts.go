@@ -26,6 +26,8 @@ type Account struct {
 	Address chain.Address `json:"address"`
 	Name    string        `json:"name"`
 	Label   string        `json:"label,omitempty"`
+	// FormerNames may still stand in the configuration of an agent.
+	FormerNames []string `json:"formerNames,omitempty"`
 	// Index places a derived account under the phrase. An imported one has none.
 	Index    uint32 `json:"index"`
 	Imported bool   `json:"imported,omitempty"`

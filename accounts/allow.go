@@ -10,6 +10,12 @@ import (
 	"github.com/vapi/vapi/internal/fault"
 )
 
+const (
+	maxAllowed = 1000
+	// maxHostLabel is DNS's limit. It also keeps a pasted private key off the list.
+	maxHostLabel = 63
+)
+
 // An AllowList names whom an account may pay. A payment needs its host or its
 // payee on the list. The empty list allows anyone.
 //
@@ -28,7 +34,8 @@ func ParseAllowed(entry string) (string, error) {
 		entry = "https://" + entry
 	}
 	u, err := url.Parse(entry)
-	if err != nil || u.User != nil || hostOf(u) == "" || strings.ContainsAny(strings.TrimPrefix(hostOf(u), "*."), "*,;") {
+	if err != nil || u.User != nil || hostOf(u) == "" || strings.ContainsAny(strings.TrimPrefix(hostOf(u), "*."), "*,;") ||
+		slices.ContainsFunc(strings.Split(hostOf(u), "."), func(label string) bool { return label == "" || len(label) > maxHostLabel }) {
 		return "", fault.Usage(fault.InvalidInput,
 			"An allow list takes a host (api.example.com), a domain (*.example.com) or a 0x address.")
 	}
@@ -44,7 +51,52 @@ func (l AllowList) Allows(u *url.URL, payee chain.Address) bool {
 		return true
 	}
 	host := hostOf(u)
-	return l.covers(host) || l.covers(host+":"+u.Port())
+	port := u.Port()
+	if port == "" && u.Scheme == "http" {
+		port = "80"
+	}
+	return l.covers(host) || l.covers(host+":"+port)
+}
+
+// With returns the list with these entries added, each once.
+func (l AllowList) With(entries ...string) (AllowList, error) {
+	l = slices.Clone(l)
+	for _, typed := range entries {
+		entry, err := ParseAllowed(typed)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(l, entry) {
+			l = append(l, entry)
+		}
+		if len(l) > maxAllowed {
+			return nil, fault.Usage(fault.InvalidInput, "An allow list holds at most %d entries. *.example.com covers a whole domain.", maxAllowed)
+		}
+	}
+	return l, nil
+}
+
+// Without returns the list less these entries. It never empties the list,
+// since whoever strikes off a name does not mean to allow everyone.
+func (l AllowList) Without(entries ...string) (AllowList, error) {
+	struck, err := AllowList{}.With(entries...)
+	if err != nil {
+		return nil, err
+	}
+	kept := slices.DeleteFunc(slices.Clone(l), func(entry string) bool { return slices.Contains(struck, entry) })
+	for _, entry := range struck {
+		if kept.covers(entry) {
+			return nil, fault.New(fault.InvalidInput, "A * entry covers %s, so it would still be allowed. Remove that entry too. Nothing was changed.", entry)
+		}
+		if !slices.Contains(l, entry) {
+			return nil, fault.New(fault.InvalidInput, "%s is not on the allow list. Nothing was changed.", entry)
+		}
+	}
+	if len(kept) == 0 {
+		return nil, fault.New(fault.InvalidInput,
+			"That would empty the allow list, and an empty one allows anyone. Use --clear for that, or pause the account to allow nobody. Nothing was changed.")
+	}
+	return kept, nil
 }
 
 // Widens reports whether l allows anyone that old does not.

@@ -30,28 +30,52 @@ func (a *app) listAccountsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(list, func(w io.Writer) { describeAccounts(w, list) })
+			return a.print(list, func(w io.Writer) { a.describeAccounts(w, list) })
 		},
 	}
 }
 
-func describeAccounts(w io.Writer, list []wallet.AccountStatus) {
+func (a *app) describeAccounts(w io.Writer, list []wallet.AccountStatus) {
 	if len(list) == 0 {
 		fmt.Fprintln(w, "There is no account yet; `vapi init` makes one.")
 		return
 	}
-	rows := [][]string{{"ACCOUNT", "ADDRESS", "USDC", "LEFT TODAY"}}
+	rows := [][]string{{"ACCOUNT", "ADDRESS", "USDC", "LEFT TODAY", ""}}
 	for _, account := range list {
-		name, left := account.Name, account.RoomTodayUSD
-		if account.Default {
-			name += "*"
-		}
-		if account.Paused {
-			left = "paused"
-		}
-		rows = append(rows, []string{name, account.Address.String(), cmp.Or(account.USDC, "?"), left, account.Label})
+		rows = append(rows, []string{markDefault(account), account.Address.String(), holdings(account), roomToday(account), account.Label})
 	}
-	table(w, rows...)
+	if fitTable(w, a.out, rows) {
+		return
+	}
+	for i, row := range rows[1:] {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		hang(w, a.out, row[0]+"  ", row[4])
+		fmt.Fprintf(w, "  %s\n  USDC: %s  Left today: %s\n", row[1], row[2], row[3])
+	}
+}
+
+func markDefault(account wallet.AccountStatus) string {
+	if account.Default {
+		return account.Name + "*"
+	}
+	return account.Name
+}
+
+// holdings is the balance on all networks, with "?" for what was not read.
+func holdings(account wallet.AccountStatus) string {
+	if account.TotalUSDC == "" && account.USDC != "" {
+		return account.USDC + "+?"
+	}
+	return cmp.Or(account.TotalUSDC, "?")
+}
+
+func roomToday(account wallet.AccountStatus) string {
+	if account.Paused {
+		return "paused"
+	}
+	return account.RoomTodayUSD
 }
 
 func (a *app) addAccountCommand() *cobra.Command {

@@ -2,59 +2,169 @@ package cmd
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"strings"
 
-	"github.com/vapi/vapi/accounts"
+	"github.com/spf13/cobra"
+
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/receipts"
+	"github.com/vapi/vapi/wallet"
 	"github.com/vapi/vapi/wallet/admin"
 )
+
+// CodeNotApproved is a person's no at the prompt of `vapi approve`.
+const CodeNotApproved fault.Code = "not_approved"
+
+// shownURL is as much of a URL as leaves the amount on the screen with it.
+const shownURL = 1000
+
+func (a *app) approveCommand() *cobra.Command {
+	var deny bool
+	c := &cobra.Command{
+		Use:   "approve [id]",
+		Short: "List the payments that wait for a person, or allow one",
+		Long: `With no id, list the payments that wait for a person. With an id, show that
+one's terms and allow it: the same call then goes through once, if it is
+repeated within 15 minutes on the same terms. Anyone may --deny.`,
+		Args:              argRange(0, 1),
+		ValidArgsFunction: a.completeApproval,
+		RunE: func(c *cobra.Command, args []string) error {
+			switch {
+			case len(args) == 0 && deny:
+				return usage(c, "--deny takes the id of a request.")
+			case len(args) == 0:
+				return a.listApprovals()
+			case deny:
+				return a.denyApproval(args[0])
+			}
+			approval, granted, err := a.askApproval(args[0])
+			if err != nil {
+				return err
+			}
+			if !granted {
+				return fault.New(CodeNotApproved, "Nothing was approved or paid.").WithNext("vapi approve %s --deny", approval.ID)
+			}
+			return a.afterGrant(approval)
+		},
+	}
+	c.Flags().BoolVar(&deny, "deny", false, "withdraw the request, or a grant that is still unused")
+	return c
+}
+
+// afterGrant is all that follows once `vapi approve` has a person's yes.
+func (a *app) afterGrant(approval receipts.Approval) error {
+	return a.printDecision(approval, "Approved. The same call will go through once, until "+localTime(approval.Lapses)+".")
+}
+
+func (a *app) denyApproval(id string) error {
+	approval, err := a.admin.Deny(id)
+	if err != nil {
+		return err
+	}
+	approval.Granted = false
+	return a.printDecision(approval, fmt.Sprintf("Denied. The %s was not paid.", approval.Amount))
+}
+
+func (a *app) printDecision(approval receipts.Approval, message string) error {
+	shown, err := store.Read(a.wallet.DB(), func(tx *store.Tx) (wallet.Approval, error) { return wallet.ApprovalOf(tx, approval), nil })
+	if err != nil {
+		return err
+	}
+	return a.say(struct {
+		wallet.Approval
+		Message string `json:"message"`
+	}{shown, message}, message)
+}
+
+func (a *app) listApprovals() error {
+	list, err := a.wallet.Approvals()
+	if err != nil {
+		return err
+	}
+	return a.print(map[string]any{"approvals": list}, func(w io.Writer) {
+		if len(list) == 0 {
+			fmt.Fprintln(w, "Nothing waits for approval.")
+		}
+		for _, approval := range list {
+			id := approval.ID
+			if approval.Granted {
+				id += " (approved)"
+			}
+			a.summarizeOutlay(w, id, approval.Wallet, approval.Outlay)
+		}
+	})
+}
+
+func (a *app) completeApproval(_ *cobra.Command, args []string, _ string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		list, _ := a.wallet.Approvals() // a shell has nowhere to show an error
+		for _, approval := range list {
+			ids = append(ids, cobra.CompletionWithDesc(approval.ID, approval.AmountUSD.String()+" from "+approval.Wallet))
+		}
+	}
+	return ids, cobra.ShellCompDirectiveNoFileComp
+}
 
 // approved runs an operation that spends. If that has to wait for a person and
 // one is at the terminal, it asks them and runs the operation again.
 func approved[T any](a *app, spend func() (T, error)) (T, error) {
 	for {
 		result, err := spend()
-		if !fault.Is(err, receipts.CodeApprovalRequired) || !a.inTerminal || admin.AgentMarker() != "" {
+		if !fault.Is(err, receipts.CodeApprovalRequired) || !a.canAskApproval() {
 			return result, err
 		}
 		id, _ := fault.From(err).Details["approval"].(string)
-		if yes, askErr := a.askApproval(id); askErr != nil || !yes {
+		if _, granted, askErr := a.askApproval(id); !granted {
 			return result, cmp.Or(askErr, err)
 		}
 	}
 }
 
-// askApproval shows the terms, and grants them if the person agrees.
-func (a *app) askApproval(id string) (bool, error) {
-	var terms strings.Builder
-	err := a.wallet.DB().View(func(tx *store.Tx) error {
-		approval, err := a.wallet.Ledger().Approval(tx, id)
-		payer, _ := accounts.At(tx, approval.Payer)
-		describeApproval(&terms, approval, payer.Name)
+func (a *app) canAskApproval() bool { return a.inTerminal && admin.AgentMarker() == "" }
+
+// askApproval shows the terms, and grants them if the person agrees. With no
+// terminal, it is the vault's password that says so.
+func (a *app) askApproval(id string) (approval receipts.Approval, granted bool, err error) {
+	var shown wallet.Approval
+	err = a.wallet.DB().View(func(tx *store.Tx) (err error) {
+		approval, err = a.wallet.Ledger().Approval(tx, id)
+		shown = wallet.ApprovalOf(tx, approval)
 		return err
 	})
 	if err != nil {
-		return false, err
+		return approval, false, err
 	}
-	if yes, err := a.confirm(terms.String() + "Approve this once?"); !yes {
-		return false, err
+	var terms strings.Builder
+	a.describeApproval(&terms, shown)
+	if !a.canAskApproval() {
+		fmt.Fprint(a.err, terms.String())
+	} else if yes, err := a.confirm(terms.String() + "Approve this once?"); !yes {
+		return approval, false, err
 	}
-	_, err = a.admin.Approve(id)
-	return err == nil, err
+	approval, err = a.admin.Approve(approval.ID)
+	return approval, err == nil, err
 }
 
-func describeApproval(w io.Writer, approval receipts.Approval, payer string) {
-	rows := [][]string{
-		{"Amount", approval.Amount.String()},
-		{"From", payer},
-		{"To", approval.PayTo.String() + " on " + approval.Network},
+func (a *app) describeApproval(w io.Writer, approval wallet.Approval) {
+	network := approval.Network
+	if networks, err := a.wallet.Networks(); err == nil {
+		if known, ok := networks.Find(network); ok {
+			network = known.Title + " (" + network + ")"
+		}
 	}
-	if approval.URL != "" {
-		rows = append(rows, []string{"For", approval.Method + " " + safetext.Clip(approval.URL, 300)})
-	}
-	table(w, append(rows, []string{"Why ask", approval.Reason})...)
+	labelled(w, a.err, [][2]string{
+		{"Amount", approval.AmountUSD.String()},
+		{"From", approval.Wallet},
+		{"To", approval.PayTo.String()},
+		{"Network", network},
+		{"Method", approval.Method},
+		{"URL", safetext.Clip(approval.ResourceURL, shownURL)},
+		{"Token", approval.Token},
+		{"Run", approval.Run},
+		{"Why ask", approval.Reason},
+	})
 }

@@ -2,4 +2,4 @@ package cmd
 
 import "github.com/spf13/cobra"
 
-func (a *app) healthCommands() []*cobra.Command { return nil }
+func (a *app) healthCommands() []*cobra.Command { return []*cobra.Command{a.auditCommand()} }

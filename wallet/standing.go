@@ -21,11 +21,18 @@ type AccountStatus struct {
 	USDC string `json:"usdc,omitempty"`
 	// TotalUSDC is the balance on all enabled networks, if each was read in time.
 	TotalUSDC     string             `json:"totalUsdc,omitempty"`
-	Caps          Caps               `json:"caps"`
+	Caps          StatusCaps         `json:"caps"`
 	SpentTodayUSD string             `json:"spentTodayUsd"`
 	RoomTodayUSD  string             `json:"roomTodayUsd"`
 	Allow         accounts.AllowList `json:"allow,omitempty"`
 	Paused        bool               `json:"paused,omitempty"`
+}
+
+// StatusCaps are an account's limits as a status shows them.
+type StatusCaps struct {
+	Caps
+	// CeilingFloorUSD is the per-day cap, where that lifts a lower ceiling.
+	CeilingFloorUSD string `json:"ceilingFloorUsd,omitempty"`
 }
 
 // Accounts lists the accounts that the caller may use. It does not wait long
@@ -50,8 +57,11 @@ func standings(tx *store.Tx, of []accounts.Account, balances [][]Balance) []Acco
 	list := make([]AccountStatus, len(of))
 	preferred, now := accounts.Default(tx), clock.Now()
 	for i, a := range of {
-		spent, caps := receipts.Spent(tx, a.Address, now), CapsOf(a.Policy)
+		spent, caps := receipts.Spent(tx, a.Address, now), StatusCaps{Caps: CapsOf(a.Policy)}
 		caps.PerCallUSD, caps.PerDayUSD = a.PerCall.Fixed(), a.PerDay.Fixed()
+		if keeps, set := a.Keeps(); set && keeps > *a.Ceiling {
+			caps.CeilingFloorUSD = keeps.Fixed()
+		}
 		list[i] = AccountStatus{Name: a.Name, Label: a.Label, Default: a.Address == preferred, Address: a.Address,
 			Imported: a.Imported, Caps: caps, SpentTodayUSD: spent.Fixed(), RoomTodayUSD: max(a.PerDay-spent, 0).Fixed(),
 			Allow: a.Allow, Paused: a.Paused}

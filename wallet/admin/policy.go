@@ -4,17 +4,28 @@ import (
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
-	"github.com/vapi/vapi/receipts"
 	"github.com/vapi/vapi/wallet"
 )
 
 // EditPolicy changes an account's policy. Only loosening it needs a person.
 func (a *Admin) EditPolicy(name string, edit func(*accounts.Policy) error) (accounts.Account, error) {
-	account, err := a.w.Tighten(name, edit)
+	account, err := a.w.Account(name)
+	if err != nil {
+		return account, err
+	}
+	// From here on the address names it, whatever is renamed during a prompt.
+	name, act := account.Address.String(), "loosen "+account.Name+"'s limits"
+	var changes string
+	account, err = a.w.Tighten(name, func(p *accounts.Policy) error {
+		old := *p
+		err := edit(p)
+		changes = wallet.DescribeChange(old, *p)
+		return err
+	})
 	if !fault.Is(err, wallet.CodePersonRequired) {
 		return account, err
 	}
-	if err := a.Authorize("loosen an account's limits"); err != nil {
+	if err := a.Authorize(act + " (" + changes + ")"); err != nil {
 		return account, err
 	}
 	return store.Write(a.w.DB(), func(tx *store.Tx) (accounts.Account, error) {
@@ -40,20 +51,5 @@ func (a *Admin) Use(name string) (accounts.Account, error) {
 			a.Record(tx, account.Event("account.use", ""))
 		}
 		return account, err
-	})
-}
-
-// Approve lets one payment through on exactly the terms that were asked for.
-func (a *Admin) Approve(id string) (receipts.Approval, error) {
-	if err := a.Authorize("approve a payment"); err != nil {
-		return receipts.Approval{}, err
-	}
-	return store.Write(a.w.DB(), func(tx *store.Tx) (receipts.Approval, error) {
-		approval, err := a.w.Ledger().Grant(tx, id)
-		if err == nil {
-			account, _ := accounts.At(tx, approval.Payer)
-			a.Record(tx, account.Event("approval.grant", approval.Amount.String()+" to "+approval.PayTo.String()+" "+approval.URL))
-		}
-		return approval, err
 	})
 }
