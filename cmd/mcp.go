@@ -52,7 +52,17 @@ func (a *app) serveMCP(c *cobra.Command, o mcpOptions) error {
 	if o.account != "" {
 		caller.Account, caller.Confine = "", o.account
 	}
-	err := mcp.New(a.wallet.As(caller), o.Options).Serve(c.Context(), a.in, a.out)
+	server := mcp.New(a.wallet.As(caller), o.Options)
+	told := make(chan struct{})
+	go func() { // the client does not wait for the database
+		defer close(told)
+		a.note("vapi: %s", server.Allowance())
+	}()
+	err := server.Serve(c.Context(), a.in, a.out)
+	select {
+	case <-told:
+	case <-time.After(stopGrace):
+	}
 
 	landing, cutOff := context.WithCancel(context.WithoutCancel(c.Context()))
 	defer cutOff()

@@ -5,14 +5,22 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync/atomic"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/vapi/vapi/internal/crash"
+	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/wallet"
 )
 
-// Preview is the most of a body that one result holds.
-const Preview = 16 << 10
+const (
+	// overtime is how long a tool has to wind up once its context has ended.
+	overtime = 3 * time.Second
+	// heartbeat is how often a client that asked for progress hears of a slow call.
+	heartbeat = 5 * time.Second
+)
 
 var errOutOfTime = errors.New("a tool call has to answer within 50 seconds")
 
@@ -26,7 +34,11 @@ type Call struct {
 	tool      *Tool
 	request   *sdk.CallToolRequest
 	arguments json.RawMessage
-	held      []Delivery
+	steps     atomic.Int64
+
+	held    []Delivery
+	readOn  string
+	picture *wallet.Picture
 }
 
 // Deliver ties d to the call's answer. Once a successful result has been
@@ -35,17 +47,18 @@ type Call struct {
 // the call does not pay again.
 func (c *Call) Deliver(d Delivery) { c.held = append(c.held, d) }
 
-// Collect reads a response for the call's result, and delivers it with that.
-// Its request must have had [Preview] as its preview.
-func (c *Call) Collect(resp *wallet.Response) (wallet.Result, error) {
-	c.Deliver(resp)
-	return resp.Collect()
+// Progress tells a client that asked for it how the call is going.
+func (c *Call) Progress(ctx context.Context, message string) {
+	if token := c.request.Params.GetProgressToken(); token != nil {
+		_ = c.request.Session.NotifyProgress(ctx, // nothing relies on it
+			&sdk.ProgressNotificationParams{ProgressToken: token, Progress: float64(c.steps.Add(1)), Message: message})
+	}
 }
 
-func (s *Server) call(ctx context.Context, req *sdk.CallToolRequest) *sdk.CallToolResult {
+func (s *Server) call(ctx context.Context, req *sdk.CallToolRequest) *answer {
 	tool, err := s.find(req.Params.Name)
 	if err != nil {
-		return encode(nil, err, nil)
+		return failed(err, notes{})
 	}
 	c := &Call{Wallet: s.wallet.Load(), server: s, tool: tool, request: req, arguments: req.Params.Arguments}
 	if len(c.arguments) == 0 || string(c.arguments) == "null" {
@@ -53,17 +66,64 @@ func (s *Server) call(ctx context.Context, req *sdk.CallToolRequest) *sdk.CallTo
 	}
 	timed, cancel := context.WithTimeoutCause(ctx, cmp.Or(s.opts.Patience, DefaultPatience), errOutOfTime)
 	defer cancel()
-	value, err := tool.run(timed, c)
 
-	var notes map[string]string
-	if req.Params.Name == tool.Alias {
-		notes = map[string]string{"deprecated": "DEPRECATED: use " + tool.Name}
-	}
-	result := encode(value, err, notes)
-	if result.IsError || s.opts.ReadOnly || ctx.Err() != nil {
+	answers, unwanted := make(chan *answer), make(chan struct{})
+	defer close(unwanted)
+	go func() {
+		select {
+		case answers <- c.answer(timed):
+		case <-unwanted:
+			settle(c.held, false)
+		}
+	}()
+	a := c.await(timed, answers)
+	switch {
+	case a == nil:
+		return failed(fault.Unknown(wallet.CodeStillRunning, "%s did not finish in time, and may yet take effect. Look before you try anything else.", tool.Name).
+			WithNext("vapi status"), notes{})
+	case a.IsError || s.opts.ReadOnly || ctx.Err() != nil:
 		settle(c.held, false)
-	} else {
+	default:
 		outboxOf(ctx, req).hold(c.held)
 	}
-	return result
+	crash.Point("mcp-before-answer")
+	return a
+}
+
+// await returns nil if the tool is stuck on what no context ends, such as a lock.
+func (c *Call) await(ctx context.Context, answers <-chan *answer) *answer {
+	beat := time.NewTicker(heartbeat)
+	defer beat.Stop()
+	for ctx.Err() == nil {
+		select {
+		case a := <-answers:
+			return a
+		case <-beat.C:
+			c.Progress(ctx, "Still working")
+		case <-ctx.Done():
+		}
+	}
+	select {
+	case a := <-answers:
+		return a
+	case <-time.After(overtime):
+		return nil
+	}
+}
+
+func (c *Call) answer(ctx context.Context) *answer {
+	value, err := c.runApproved(ctx)
+	if question, ok := value.(*answer); ok {
+		return question
+	}
+	var n notes
+	if c.request.Params.Name == c.tool.Alias {
+		n.Deprecated = "DEPRECATED: use " + c.tool.Name
+	}
+	if err != nil {
+		n.Collect = c.howToCollect(fault.From(err))
+		return failed(err, n)
+	}
+	n.ReadOn = c.readOn
+	return succeeded(value, n, c.picture)
 }

@@ -11,6 +11,7 @@ import (
 // person for approval. Authentication, and checking Host and Origin, are for
 // whoever calls it.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.overHTTP.Store(true)
 	reply := &httpReply{ResponseWriter: w, request: r}
 	defer func() { reply.settle(reply.written && !reply.failed) }()
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.sdk },

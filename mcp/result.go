@@ -8,26 +8,65 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/wallet"
 )
 
-// encode gives the same JSON as text and as structure, since each client shows
-// the model only one of them. For that reason notes are fields too.
-func encode(value any, failure error, notes map[string]string) *sdk.CallToolResult {
-	if failure != nil {
-		value = fault.From(failure)
-	}
+// An answer is the result of tools/call. The SDK's own type gets its
+// resultType only from the SDK's registry of tools.
+type answer struct {
+	sdk.ResultBase
+	Type       string          `json:"resultType,omitempty"`
+	Content    []block         `json:"content,omitempty"`
+	Structured json.RawMessage `json:"structuredContent,omitempty"`
+	IsError    bool            `json:"isError,omitempty"`
+
+	InputRequests sdk.InputRequestMap `json:"inputRequests,omitempty"`
+	RequestState  string              `json:"requestState,omitempty"`
+}
+
+type block struct {
+	Type      string `json:"type"`
+	Text      string `json:"text,omitempty"`
+	Data      []byte `json:"data,omitempty"`
+	MediaType string `json:"mimeType,omitempty"`
+}
+
+// notes are what the server adds to an operation's result. They are fields,
+// since some clients show the model nothing but the structure.
+type notes struct {
+	Deprecated string `json:"deprecated,omitempty"`
+	ReadOn     string `json:"readOn,omitempty"`
+	Collect    string `json:"collect,omitempty"`
+}
+
+// succeeded gives the same JSON as text and as structure.
+func succeeded(value any, n notes, picture *wallet.Picture) *answer {
 	object, err := marshal(value)
 	if err != nil {
-		return encode(nil, err, notes)
+		return failed(fault.New(fault.Internal, "The result cannot be written as JSON: %w.", err), n)
 	}
-	if len(notes) > 0 {
-		front, _ := marshal(notes) // strings always encode
+	if n != (notes{}) {
+		front, _ := marshal(n) // strings always encode
 		if len(object) > len("{}") {
 			front = slices.Concat(front[:len(front)-1], []byte(","), object[1:])
 		}
 		object = front
 	}
-	return &sdk.CallToolResult{IsError: failure != nil, StructuredContent: object, Content: []sdk.Content{&sdk.TextContent{Text: string(object)}}}
+	a := &answer{Structured: object, Content: []block{{Type: "text", Text: string(object)}}}
+	if picture != nil {
+		a.Content = append(a.Content, block{Type: "image", Data: picture.Data, MediaType: picture.MediaType})
+	}
+	return a
+}
+
+func failed(err error, n notes) *answer {
+	failure := fault.From(err)
+	if body, ok := failure.Details["body"].(json.RawMessage); ok {
+		failure.Details["body"] = shallow(body)
+	}
+	a := succeeded(failure, n, nil)
+	a.IsError = true
+	return a
 }
 
 func marshal(value any) (json.RawMessage, error) {

@@ -4,6 +4,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -53,15 +54,19 @@ type Options struct {
 
 // A Server is one caller's tools. It is cheap enough to make for each request.
 type Server struct {
-	opts   Options
-	wallet atomic.Pointer[wallet.Wallet]
-	sdk    *sdk.Server
+	opts    Options
+	builtin []Tool
+	wallet  atomic.Pointer[wallet.Wallet]
+	sdk     *sdk.Server
+
+	overHTTP  atomic.Bool
+	questions questions
 }
 
 // New returns a server that acts as w's caller. It reads nothing until a tool
 // is called.
 func New(w *wallet.Wallet, opts Options) *Server {
-	s := &Server{opts: opts}
+	s := &Server{opts: opts, builtin: Builtin()}
 	s.wallet.Store(w)
 	s.sdk = sdk.NewServer(&sdk.Implementation{Name: "vapi", Version: version.String()}, &sdk.ServerOptions{
 		Instructions: instructions,
@@ -79,15 +84,26 @@ func (s *Server) route(next sdk.MethodHandler) sdk.MethodHandler {
 		case *sdk.ListToolsRequest:
 			return &sdk.ListToolsResult{Tools: s.list(req.ClientInfo()), Cacheable: sdk.Cacheable{CacheScope: "private"}}, nil
 		case *sdk.CallToolRequest:
-			return s.call(ctx, req), nil
+			a := s.call(ctx, req)
+			if isStateless(req) {
+				a.Type = cmp.Or(a.Type, "complete")
+			}
+			return a, nil
 		}
 		return next(ctx, method, req)
 	}
 }
 
+// isStateless reports whether req is of a revision with no handshake, in which
+// results have a type and a server cannot send requests.
+func isStateless(req *sdk.CallToolRequest) bool {
+	revision, _ := req.Params.Meta[sdk.MetaKeyProtocolVersion].(string)
+	return revision >= "2026-07-28"
+}
+
 // Tools returns the tools that the server offers.
 func (s *Server) Tools() []Tool {
-	return slices.DeleteFunc(slices.Concat(Builtin(), s.extra()), func(t Tool) bool { return s.withheld(&t) != nil })
+	return slices.DeleteFunc(slices.Concat(s.builtin, s.extra()), func(t Tool) bool { return s.withheld(&t) != nil })
 }
 
 func (s *Server) extra() []Tool {
@@ -98,21 +114,29 @@ func (s *Server) extra() []Tool {
 }
 
 func (s *Server) list(client *sdk.Implementation) []*sdk.Tool {
-	names := s.opts.Names
-	if names == "" && client != nil && refusesDots(client.Name) {
-		names = Underscores
-	}
-	list := []*sdk.Tool{}
+	list, names := []*sdk.Tool{}, s.namesFor(client)
 	for _, t := range s.Tools() {
 		if s.opts.ReadOnly {
 			t.Effect = Reads
 		}
-		if names == Underscores {
-			t.Name = underscored(t.Name)
-		}
+		t.Name = names.spell(t.Name)
 		list = append(list, t.Definition())
 	}
 	return list
+}
+
+func (s *Server) namesFor(client *sdk.Implementation) Names {
+	if s.opts.Names == "" && client != nil && refusesDots(client.Name) {
+		return Underscores
+	}
+	return s.opts.Names
+}
+
+func (n Names) spell(name string) string {
+	if n == Underscores {
+		return strings.ReplaceAll(name, ".", "_")
+	}
+	return name
 }
 
 // refusesDots knows Claude Desktop and Cursor by the names that they give.
@@ -123,15 +147,28 @@ func refusesDots(client string) bool {
 }
 
 func (s *Server) find(name string) (*Tool, error) {
-	for _, source := range []func() []Tool{Builtin, s.extra} {
-		tools := source()
-		for i := range tools {
-			if t := &tools[i]; t.goesBy(name) {
-				return t, s.withheld(t)
-			}
+	t := named(s.builtin, name)
+	if t == nil {
+		t = named(s.extra(), name)
+	}
+	if t == nil {
+		return nil, fault.Usage(CodeUnknownTool, "This server has no tool `%s`. Nothing was done.", plainName(name))
+	}
+	return t, s.withheld(t)
+}
+
+func named(tools []Tool, name string) *Tool {
+	for i := range tools {
+		if tools[i].goesBy(name) {
+			return &tools[i]
 		}
 	}
-	return nil, fault.Usage(CodeUnknownTool, "This server has no tool `%s`. Nothing was done.", plainName(name))
+	return nil
+}
+
+func (s *Server) offers(name string) bool {
+	_, err := s.find(name)
+	return err == nil
 }
 
 // withheld says why the server does not offer t, if it does not.
@@ -142,6 +179,8 @@ func (s *Server) withheld(t *Tool) error {
 		flag, needs = "--read-only", "write"
 	case len(s.opts.Toolsets) > 0 && !slices.Contains(s.opts.Toolsets, t.Toolset()):
 		flag, needs = "--toolsets "+strings.Join(s.opts.Toolsets, ","), "toolset "+t.Toolset()
+	case t.Session && s.overHTTP.Load():
+		return fault.Usage(CodeUnknownTool, "Over HTTP each call stands alone, so there is no %s. Name the account in each call.", t.Name)
 	default:
 		return nil
 	}

@@ -12,12 +12,10 @@ import (
 )
 
 // Builtin returns the table of vapi's own tools, in the order they are listed.
-func Builtin() []Tool { return builtin() }
-
-var builtin = sync.OnceValue(func() []Tool {
-	return slices.Concat(callTools(), walletTools(), receiptTools(),
+func Builtin() []Tool {
+	return slices.Concat(statusTools(), callTools(), walletTools(), accountTools(), receiptTools(),
 		transferTools(), linkTools(), routerTools(), swarmTools(), runTools())
-})
+}
 
 // A Tool is one row of the table.
 type Tool struct {
@@ -32,6 +30,8 @@ type Tool struct {
 	Idempotent bool
 	// OpenWorld says that the tool deals with parties that the user did not set up.
 	OpenWorld bool
+	// Session says that the tool changes only the session, which HTTP does not have.
+	Session bool
 
 	// Output declares the result's main fields. An error has to fit it too, so
 	// leave out any that can be null, and any that errors use for something else.
@@ -43,8 +43,10 @@ type Tool struct {
 type Effect int
 
 const (
-	// Spends can move money, or do something else that an agent cannot undo.
+	// Spends can move money.
 	Spends Effect = iota
+	// Restricts takes away what only a person can give back.
+	Restricts
 	// Changes adds to the wallet or the session, and destroys nothing.
 	Changes
 	// Collects reads, and records that a paid response has been handed over. A
@@ -121,16 +123,14 @@ func Toolsets(tools []Tool) []string {
 func (t *Tool) strict() bool { return t.Effect < Collects }
 
 func (t *Tool) goesBy(name string) bool {
-	return name == t.Name || (name == t.Alias && name != "") || (len(name) == len(t.Name) && name == underscored(t.Name))
+	return name == t.Name || (name == t.Alias && name != "") || (len(name) == len(t.Name) && name == Underscores.spell(t.Name))
 }
-
-func underscored(name string) string { return strings.ReplaceAll(name, ".", "_") }
 
 // Definition returns t as tools/list gives it.
 func (t *Tool) Definition() *sdk.Tool {
 	hints := &sdk.ToolAnnotations{ReadOnlyHint: t.Effect == Reads, IdempotentHint: t.Idempotent || t.Effect >= Collects, OpenWorldHint: &t.OpenWorld}
 	if t.Effect != Reads {
-		hints.DestructiveHint = new(t.Effect == Spends)
+		hints.DestructiveHint = new(t.Effect <= Restricts)
 	}
 	output := &schema{Type: "object", Properties: map[string]*schema{}}
 	for name, kind := range t.Output {
