@@ -1,0 +1,111 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/safetext"
+)
+
+// Lookup returns the listing with this id, from the most trusted source that
+// has it. No search need have come first.
+//
+// An id may be a URL. That can be called whether or not anyone lists it, so the
+// listing is then nil, with no error, if none was found.
+func (c *Catalog) Lookup(ctx context.Context, id string) (*Listing, error) {
+	id = strings.TrimSpace(id)
+	kind, name := splitID(id)
+	if name == "" || (!exact(id) && !IsURL(id)) {
+		return nil, fault.Usage(fault.InvalidInput, "An id is one line of at most %d characters, as a search gives it.", maxID)
+	}
+	sources := c.sources()
+	if IsURL(name) {
+		o, err := c.origin(name)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, o)
+	}
+	sources = slices.DeleteFunc(sources, func(s source) bool { return kind != "" && kindOf(s) != kind })
+
+	// Files go first and alone, so that no one is told of an id that is the user's own.
+	split := len(slices.DeleteFunc(slices.Clone(sources), func(s source) bool { return kindOf(s) != SourceFile }))
+	l, fileErr := c.first(ctx, sources[:split], name)
+	if l != nil {
+		return l, nil
+	}
+	l, err := c.first(ctx, sources[split:], name)
+	if l == nil && kind == SourceBazaar && IsURL(name) {
+		l, err = c.hunt(ctx, name)
+	}
+	switch err = cmp.Or(err, fileErr); {
+	case l != nil || IsURL(id):
+		return l, nil
+	case err != nil:
+		return nil, fault.New(Unavailable, "The listing %s could not be looked up. %s. Nothing was paid.", line(id, maxTitle), line(err.Error(), maxSummary)).
+			WithNext("vapi doctor")
+	}
+	advice := ""
+	if kind == "" && strings.ContainsAny(id, "./") {
+		advice = " A URL starts with https://."
+	}
+	return nil, fault.New(NotFound, "No catalog lists %s.%s Nothing was paid.", line(id, maxTitle), advice).
+		WithNext("vapi search %s", safetext.Quote(line(name, maxLabel)))
+}
+
+// splitID separates the source that an id names, if it names one.
+func splitID(id string) (kind, name string) {
+	kind, name, found := strings.Cut(id, ":")
+	if !found || !slices.Contains([]string{SourceFile, SourceRegistry, SourceBazaar}, kind) {
+		return "", id
+	}
+	return kind, name
+}
+
+// first asks the sources at once, and takes their answers in order.
+func (c *Catalog) first(ctx context.Context, sources []source, id string) (_ *Listing, failed error) {
+	type answer struct {
+		listing *Listing
+		err     error
+	}
+	ctx, cancel := patiently(ctx, c.Patience)
+	defer cancel()
+	answers := make([]chan answer, len(sources))
+	for i, s := range sources {
+		answers[i] = make(chan answer, 1)
+		go func() {
+			l, err := s.lookup(ctx, id)
+			answers[i] <- answer{l, err}
+		}()
+	}
+	for i, s := range sources {
+		a := <-answers[i]
+		if a.listing != nil {
+			return a.listing, nil
+		}
+		if a.err != nil && failed == nil {
+			failed = fmt.Errorf("%s: %w", s.name(), a.err)
+		}
+	}
+	return nil, failed
+}
+
+// hunt reads whole Bazaars, which takes longer than a search may.
+func (c *Catalog) hunt(ctx context.Context, target string) (_ *Listing, failed error) {
+	ctx, cancel := patiently(ctx, 3*c.Patience)
+	defer cancel()
+	for _, z := range c.bazaars {
+		l, err := z.hunt(ctx, target)
+		if l != nil {
+			return l, nil
+		}
+		if err != nil && failed == nil {
+			failed = fmt.Errorf("%s: %w", z.name(), err)
+		}
+	}
+	return nil, failed
+}
