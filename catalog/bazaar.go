@@ -185,7 +185,7 @@ func (z *bazaar) hunt(ctx context.Context, target string) (*Listing, error) {
 // readResource reads a Bazaar's row, from a Bazaar or saved in a file.
 func (c *Catalog) readResource(o object, source string) (Listing, error) {
 	about, metadata := o.object("resource"), o.object("metadata")
-	e := Described(o.object("extensions", "bazaar"))
+	e := described(o.object("extensions", "bazaar"))
 	e.URL, e.Method = cmp.Or(o.text("resource"), about.text("url")), cmp.Or(e.Method, metadata.text("method"))
 	description := cmp.Or(o.text("description"), about.text("description"), metadata.text("description"))
 	accepts := o.list("accepts")
@@ -221,12 +221,23 @@ func (c *Catalog) readResource(o object, source string) (Listing, error) {
 	}, nil
 }
 
-// Described returns the method and contract that a "bazaar" extension gives,
-// in a Bazaar's row or in a seller's own challenge.
-func Described(extension map[string]any) Endpoint {
-	input, output := object(extension).object("info", "input"), object(extension).object("info", "output")
+// Described returns what a seller's own challenge says of its endpoint.
+func Described(challenge *x402.Challenge) Endpoint {
+	extensions, _ := decode(challenge.Extensions)
+	resource, _ := decode(challenge.Resource)
+	e := described(asObject(extensions).object("bazaar"))
+	if e.Description = asObject(resource).line("description", maxDescription); e.Description == "" && len(challenge.Offers) > 0 {
+		offer, _ := decode(challenge.Offers[0].Raw)
+		e.Description = asObject(offer).line("description", maxDescription)
+	}
+	return e
+}
+
+// described returns the method and contract that a "bazaar" extension gives.
+func described(extension object) Endpoint {
+	input, output := extension.object("info", "input"), extension.object("info", "output")
 	// The extension's schema describes its info, of which the request is one part.
-	shapes := object(extension).object("schema", "properties", "input", "properties")
+	shapes := extension.object("schema", "properties", "input", "properties")
 	e := Endpoint{Method: input.line("method", maxLabel)}
 	if e.RequestSchema = schema(shapes["body"]); e.RequestSchema == nil {
 		e.RequestSchema = schema(shapes["queryParams"])

@@ -24,6 +24,8 @@ import (
 const (
 	// NotFound is an id that no source lists.
 	NotFound fault.Code = "listing_not_found"
+	// Unusable is an id whose listing cannot be read.
+	Unusable fault.Code = "invalid_listing"
 	// Unavailable means that no source which could have answered did.
 	Unavailable fault.Code = "catalog_unavailable"
 	// InvalidCursor is a cursor that this search did not give.

@@ -37,7 +37,7 @@ func (f *file) search(_ context.Context, q query, from position) (batch, error) 
 
 func (f *file) lookup(_ context.Context, id string) (*Listing, error) {
 	s, err := f.read()
-	return find(s.listings, id), err
+	return find(s.listings, id), cmp.Or(err, s.unusable[id])
 }
 
 func (f *file) load() (s shelf, _ error) {
@@ -79,7 +79,7 @@ func (f *file) load() (s shelf, _ error) {
 func (f *file) readEntries(entries []any) (s shelf) {
 	for i, v := range entries {
 		if l, err := f.readEntry(asObject(v)); err != nil {
-			s.drop(i, err)
+			s.reject(i, asObject(v).text("id"), err)
 		} else {
 			s.listings = append(s.listings, l)
 		}

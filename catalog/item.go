@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/vapi/vapi/internal/fault"
 )
 
 // The kinds of item. Only an API can be called.
@@ -139,6 +141,15 @@ func (q query) onNetwork(l Listing) bool {
 type shelf struct {
 	listings []Listing
 	drops
+	// unusable has, by id, why an entry was left out.
+	unusable map[string]error
+}
+
+func (s *shelf) reject(index int, id string, cause error) {
+	if s.drop(index, cause); s.unusable == nil {
+		s.unusable = map[string]error{}
+	}
+	s.unusable[id] = fault.New(Unusable, "The listing %s cannot be used: %w. Nothing was paid.", line(id, maxTitle), cause)
 }
 
 func (c *Catalog) searchShelf(s shelf, q query, from position) batch {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/netguard"
 	"github.com/vapi/vapi/internal/safetext"
 )
 
@@ -35,8 +36,11 @@ func (c *Catalog) Lookup(ctx context.Context, id string) (*Listing, error) {
 	// Files go first and alone, so that no one is told of an id that is the user's own.
 	split := len(slices.DeleteFunc(slices.Clone(sources), func(s source) bool { return kindOf(s) != SourceFile }))
 	l, fileErr := c.first(ctx, sources[:split], name)
-	if l != nil {
-		return l, nil
+	if l != nil || fault.Is(fileErr, Unusable) {
+		return l, fileErr
+	}
+	if kind == "" && !IsURL(id) && strings.ContainsAny(id, "/?") { // it may hold a key, and is no slug
+		return nil, fault.Usage(netguard.InvalidURL, "That is neither a listing's id nor a URL, which starts with https://. Nothing was paid.")
 	}
 	l, err := c.first(ctx, sources[split:], name)
 	if l == nil && kind == SourceBazaar && IsURL(name) {
@@ -45,12 +49,14 @@ func (c *Catalog) Lookup(ctx context.Context, id string) (*Listing, error) {
 	switch err = cmp.Or(err, fileErr); {
 	case l != nil || IsURL(id):
 		return l, nil
+	case fault.Is(err, Unusable):
+		return nil, err
 	case err != nil:
 		return nil, fault.New(Unavailable, "The listing %s could not be looked up. %s. Nothing was paid.", line(id, maxTitle), line(err.Error(), maxSummary)).
-			WithNext("vapi doctor")
+			WithNext("vapi config list")
 	}
 	advice := ""
-	if kind == "" && strings.ContainsAny(id, "./") {
+	if kind == "" && strings.Contains(id, ".") {
 		advice = " A URL starts with https://."
 	}
 	return nil, fault.New(NotFound, "No catalog lists %s.%s Nothing was paid.", line(id, maxTitle), advice).
@@ -86,6 +92,9 @@ func (c *Catalog) first(ctx context.Context, sources []source, id string) (_ *Li
 		a := <-answers[i]
 		if a.listing != nil {
 			return a.listing, nil
+		}
+		if fault.Is(a.err, Unusable) {
+			return nil, a.err
 		}
 		if a.err != nil && failed == nil {
 			failed = fmt.Errorf("%s: %w", s.name(), a.err)

@@ -43,11 +43,13 @@ func (r *registry) search(ctx context.Context, q query, from position) (batch, e
 
 // shadowed reports whether ref, used as an id, would lead to another source.
 func (r *registry) shadowed(ref string) bool {
-	kind, _ := splitID(ref)
-	return kind != "" || (!IsURL(ref) && slices.ContainsFunc(r.files, func(f *file) bool {
+	if IsURL(ref) {
+		return false
+	}
+	return strings.ContainsAny(ref, ":/?") || slices.ContainsFunc(r.files, func(f *file) bool {
 		s, _ := f.read()
-		return find(s.listings, ref) != nil
-	}))
+		return find(s.listings, ref) != nil || s.unusable[ref] != nil
+	})
 }
 
 func (r *registry) discover(ctx context.Context, q query, from position) (batch, error) {
@@ -171,11 +173,14 @@ func (r *registry) services(ctx context.Context, text string) (s shelf, _ error)
 	if !ok {
 		return s, errors.New(`its answer has no "services" list`)
 	}
-	for _, v := range records {
-		if l, err := r.readService(asObject(v)); err == nil {
-			l.Source, l.Disclosures = SourceRegistry, readDisclosures(asObject(v))
-			s.listings = append(s.listings, l)
+	for i, v := range records {
+		l, err := r.readService(asObject(v))
+		if err != nil {
+			s.reject(i, l.ID, err)
+			continue
 		}
+		l.Source, l.Disclosures = SourceRegistry, readDisclosures(asObject(v))
+		s.listings = append(s.listings, l)
 	}
 	return s, nil
 }
@@ -204,7 +209,7 @@ func (r *registry) lookup(ctx context.Context, id string) (*Listing, error) {
 			}, nil
 		}
 	}
-	return nil, cmp.Or(heldErr, err)
+	return nil, cmp.Or(held.unusable[id], heldErr, err)
 }
 
 // searchable returns the part of an id that a third party may be asked about. A

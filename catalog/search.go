@@ -157,7 +157,9 @@ func (c *Catalog) checkQuery(q Query) (Query, error) {
 	q.Text, q.Limit, q.Cursor = safetext.Line(q.Text), cmp.Or(q.Limit, DefaultLimit), strings.TrimSpace(q.Cursor)
 	q.Kinds = slices.Compact(slices.Sorted(slices.Values(q.Kinds)))
 	q.Network = c.network(q.Network)
-	refuse := func(format string, args ...any) (Query, error) { return q, fault.Usage(fault.InvalidInput, format, args...) }
+	refuse := func(format string, args ...any) (Query, error) {
+		return q, fault.Usage(fault.InvalidInput, format, args...)
+	}
 	switch {
 	case tooLong(q.Text):
 		return refuse("A query may have at most %d characters.", MaxQuery)
@@ -189,5 +191,5 @@ func failure(sources []source, batches []*batch) error {
 	if answered || causes == nil {
 		return nil
 	}
-	return fault.New(Unavailable, "No catalog could be searched. %s.", strings.Join(causes, "; ")).WithNext("vapi doctor")
+	return fault.New(Unavailable, "No catalog could be searched. %s.", strings.Join(causes, "; ")).WithNext("vapi config list")
 }

@@ -21,22 +21,24 @@ type payOptions struct {
 	headers           []string
 	body, contentType string
 	timeout           *time.Duration
-	output            string
+	output, endpoint  string
 	resume            bool
 }
 
 func (a *app) payCommand() *cobra.Command {
 	var o payOptions
 	c := &cobra.Command{
-		Use:   "pay <url>",
+		Use:   "pay <url or id>",
 		Short: "Call an API, and pay if it asks",
 		Long: `Call an API like curl, and pay its x402 price within the account's limits.
-The body goes to stdout and the payment line to stderr.
+The body goes to stdout and the payment line to stderr. An id from vapi search
+holds the seller to its listed method, network and payee.
 
 If a call fails after it paid, run the same command again: it signs nothing
 new. Exit status 3 means that the money may have moved.`,
 		Example: `  vapi pay https://api.example.com/tide --max 0.01
   vapi pay https://api.example.com/note -d '{"text":"hi"}' --request-id note-7
+  vapi pay tide-tables --endpoint lookup -d '{"port":"Brest"}'
   vapi pay --resume 01940f2e-7c1a-7b3e-9a55-3f1d2c4b5a69`,
 		Args: argRange(0, 1),
 		RunE: func(c *cobra.Command, args []string) error {
@@ -44,7 +46,7 @@ new. Exit status 3 means that the money may have moved.`,
 				return a.resume(c, optional(args, 0), o.output)
 			}
 			if len(args) == 0 {
-				return usage(c, "Name the URL to call.")
+				return usage(c, "Name the URL or the id to call.")
 			}
 			return a.pay(c, args[0], o)
 		},
@@ -52,6 +54,7 @@ new. Exit status 3 means that the money may have moved.`,
 	f := c.Flags()
 	f.SortFlags = false
 	a.accountFlag(c, &o.Account)
+	f.StringVar(&o.endpoint, "endpoint", "", "the listing's endpoint with this `name`")
 	f.StringVarP(&o.Method, "method", "X", "", "HTTP `method` (GET, or POST with a body)")
 	f.StringArrayVarP(&o.headers, "header", "H", nil, "add a header, as '`name: value`'")
 	f.StringVarP(&o.body, "body", "d", "", "request `body`, @file, or @- for stdin")
@@ -100,7 +103,7 @@ func (a *app) pay(c *cobra.Command, target string, o payOptions) error {
 
 func (a *app) request(c *cobra.Command, target string, o payOptions) (wallet.Request, error) {
 	r := o.Request
-	r.URL, r.Reach, r.Header = target, wallet.ReachLoopback, http.Header{}
+	r.Reach, r.Header = wallet.ReachLoopback, http.Header{}
 	if o.timeout != nil {
 		r.Timeout = *o.timeout
 	}
@@ -115,8 +118,15 @@ func (a *app) request(c *cobra.Command, target string, o payOptions) (wallet.Req
 		r.Header.Set("Content-Type", o.contentType)
 	}
 	var err error
-	r.Body, err = a.readArgument(o.body, wallet.MaxRequestBody)
-	return r, err
+	if r.Body, err = a.readArgument(o.body, wallet.MaxRequestBody); err != nil {
+		return r, err
+	}
+	// A URL of any scheme is called, or refused, with no one else told of it.
+	if scheme, _, found := strings.Cut(target, "://"); found && !strings.Contains(scheme, ":") && o.endpoint == "" {
+		r.URL = target
+		return r, nil
+	}
+	return a.wallet.Listed(c.Context(), target, o.endpoint, r)
 }
 
 // readArgument returns text, or the file that @name names, or stdin for @-. It
