@@ -20,7 +20,7 @@ const (
 	Invalid        fault.Code = "invalid_config"
 	UnknownSetting fault.Code = "unknown_setting"
 	InvalidSetting fault.Code = "invalid_setting"
-	NewerVersion   fault.Code = "unsupported_version"
+	NewerVersion   fault.Code = "newer_version"
 	WriteFailed    fault.Code = "config_write_failed"
 )
 

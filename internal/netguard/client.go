@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -129,6 +130,10 @@ func (o Options) route(req *http.Request) (*url.URL, error) {
 // Cause returns a client's error without the URL that net/http quotes in it,
 // whose path or query may hold a key.
 func Cause(err error) error {
+	// net/http has no error value for this one.
+	if err != nil && strings.Contains(err.Error(), "server response headers exceeded") {
+		return fault.New(TooLarge, "The response's headers are over the limit of %d KiB.", MaxHeaderBytes>>10)
+	}
 	if quoted, ok := errors.AsType[*url.Error](err); ok {
 		return quoted.Err
 	}
