@@ -1,5 +1,13 @@
 package sandbox
 
-type hostedServices struct{}
+import "github.com/vapi/vapi/internal/sandbox/hosted"
 
-func (b *Sandbox) mountHosted() error { return nil }
+type hostedServices struct {
+	// Hosted stands in for the hosted service's links and relay, at RegistryURL.
+	Hosted *hosted.Service
+}
+
+func (b *Sandbox) mountHosted() error {
+	b.Hosted = hosted.Mount(b.RegistryMux, b.RegistryURL, b.Facilitator)
+	return nil
+}
