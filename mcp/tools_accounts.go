@@ -83,8 +83,9 @@ func lowerCaps(_ context.Context, c *Call, in lowerInput) (accountResult, error)
 	if in.PerDay == nil && in.PerCall != nil && *in.PerCall > a.PerDay {
 		change.PerDay = in.PerCall // so that the command in the refusal works
 	}
+	command := change.Command(a.Name)
 	if a, err = c.Wallet.Tighten(a.Name, change.Apply); fault.Is(err, wallet.CodePersonRequired) {
-		err = fault.From(err).WithNext("%s", change.Command(a.Name))
+		err = fault.From(err).WithNext("%s", command)
 	}
 	return accountResult{a.Name, a.Address, wallet.CapsOf(a.Policy), fmt.Sprintf("%s may spend %s a call and %s a day.", a.Name, a.PerCall, a.PerDay)}, err
 }
