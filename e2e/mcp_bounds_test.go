@@ -154,7 +154,10 @@ func TestMCPNoToolReturnsASecretFromTheSettings(t *testing.T) {
 	for _, setting := range []string{"registryUrl", "routerUrl", "facilitatorUrl", "bazaarUrls"} {
 		w.json("config", "set", setting, withPassword).ok()
 	}
-	w.json("config", "set", "networks.sandbox.rpcUrl", withPassword+"/"+key+"?key="+key).ok()
+	for _, network := range []string{"sandbox", "base"} { // only Base has a funding page
+		w.json("config", "set", "networks."+network+".rpcUrl", withPassword+"/"+key+"?key="+key).ok()
+		w.json("config", "set", "networks."+network+".enabled", "true").ok()
+	}
 	s := w.mcp()
 	s.tryEverywhere("boolean", true, "main")
 	s.keptItsSecrets(key)

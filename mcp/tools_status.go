@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"net/url"
 
 	"github.com/vapi/vapi/wallet"
 )
@@ -11,7 +12,11 @@ func statusTools() []Tool {
 		Name: "vapi.status", Title: "Status",
 		Description: "Start here: the vault, accounts, limits, open payments, approvals, and what the person should do next.",
 		Effect:      Reads, Output: Fields{"vault": "object", "accounts": "array"},
-		Handler: Handle(func(ctx context.Context, c *Call, _ struct{}) (wallet.Status, error) { return c.Wallet.Status(ctx) }),
+		Handler: Handle(func(ctx context.Context, c *Call, _ struct{}) (wallet.Status, error) {
+			status, err := c.Wallet.Status(ctx)
+			status.Registry = withoutLogin(status.Registry)
+			return status, err
+		}),
 	}, {
 		Name: "vapi.accounts", Title: "Accounts",
 		Description: "List accounts with their USDC, caps and room left today.",
@@ -34,4 +39,14 @@ type reportInput struct {
 	Message          string `arg:"message,required" range:"1,10000"`
 	IncludeAddresses bool   `arg:"includeAddresses"`
 	Send             bool   `arg:"send"`
+}
+
+// withoutLogin drops the user name and password that a URL from the settings may hold.
+func withoutLogin(endpoint string) string {
+	u, err := url.Parse(endpoint)
+	if err != nil {
+		return ""
+	}
+	u.User = nil
+	return u.String()
 }
