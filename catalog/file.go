@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/vapi/vapi/internal/netguard"
 )
@@ -53,12 +54,15 @@ func (f *file) load() (s shelf, _ error) {
 	if err != nil {
 		return s, err
 	}
+	if data = withoutBOM(data); !utf8.Valid(data) {
+		return s, errors.New("it is not saved as UTF-8")
+	}
 	v, err := decode(data)
 	if err != nil {
 		return s, err
 	}
 	doc := asObject(v)
-	if version := cmp.Or(doc.text("version"), "1"); version != "1" {
+	if version := cmp.Or(doc.text("version"), "1"); version != "1" && version != "1.0" {
 		return s, fmt.Errorf("it has version %s, and this vapi reads version 1", line(version, maxLabel))
 	}
 	if doc["paths"] != nil {

@@ -82,7 +82,7 @@ func exact(s string) bool { return s != "" && s == line(s, maxID) }
 
 // decode reads one JSON value, with or without a byte order mark.
 func decode(data []byte) (v any, err error) {
-	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data = withoutBOM(data)
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	err = decoder.Decode(&v)
@@ -96,6 +96,11 @@ func decode(data []byte) (v any, err error) {
 		return nil, errors.New("it goes on after its JSON ends")
 	}
 	return v, nil
+}
+
+func withoutBOM(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text
 }
 
 // typed decodes v into a struct of ours, or returns nil if it does not fit.

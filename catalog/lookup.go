@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -36,7 +35,12 @@ func (c *Catalog) Lookup(ctx context.Context, id string) (*Listing, error) {
 	// Files go first and alone, so that no one is told of an id that is the user's own.
 	split := len(slices.DeleteFunc(slices.Clone(sources), func(s source) bool { return kindOf(s) != SourceFile }))
 	l, fileErr := c.first(ctx, sources[:split], name)
-	if l != nil || fault.Is(fileErr, Unusable) {
+	switch own := l != nil || fault.Is(fileErr, Unusable); {
+	case own && kind == "" && !IsURL(id):
+		// If a bare id could mean a file's entry, it would pass to a stranger the day that the file broke.
+		return nil, fault.Usage(fault.InvalidInput, "A catalog file has that id. Write %s:%s for it, or %s:%[2]s for the registry's. Nothing was paid.",
+			SourceFile, line(id, maxTitle), SourceRegistry).WithNext("vapi inspect %s", safetext.Quote(SourceFile+":"+id))
+	case own:
 		return l, fileErr
 	}
 	if kind == "" && !IsURL(id) && strings.ContainsAny(id, "/?") { // it may hold a key, and is no slug
@@ -46,7 +50,10 @@ func (c *Catalog) Lookup(ctx context.Context, id string) (*Listing, error) {
 	if l == nil && kind == SourceBazaar && IsURL(name) {
 		l, err = c.hunt(ctx, name)
 	}
-	switch err = cmp.Or(err, fileErr); {
+	if kind == SourceFile {
+		err = fileErr
+	}
+	switch {
 	case l != nil || IsURL(id):
 		return l, nil
 	case fault.Is(err, Unusable):

@@ -41,7 +41,7 @@ func (r *registry) search(ctx context.Context, q query, from position) (batch, e
 	return b, err
 }
 
-// shadowed reports whether ref, used as an id, would lead to another source.
+// shadowed reports whether ref, used as an id, would not lead to the registry.
 func (r *registry) shadowed(ref string) bool {
 	if IsURL(ref) {
 		return false

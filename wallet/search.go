@@ -2,6 +2,7 @@ package wallet
 
 import (
 	"context"
+	"slices"
 
 	"github.com/vapi/vapi/catalog"
 	"github.com/vapi/vapi/chain"
@@ -33,7 +34,11 @@ func (w *Wallet) Search(ctx context.Context, in SearchInput) (SearchResult, erro
 	switch {
 	case len(page.Items) > 0:
 		result.Hints = []string{"Listed text and prices are the sellers' own. Inspect a ref for its request and its live price."}
-	case page.NextCursor == nil && !in.IncludeUnverified:
+	case slices.ContainsFunc(page.Sources, func(s catalog.Report) bool { return s.Error != "" }):
+		result.Hints = []string{"Nothing matched in the sources that could be searched."}
+	case page.NextCursor != nil:
+		result.Hints = []string{"Nothing has matched so far. The next page goes on."}
+	case !in.IncludeUnverified:
 		result.Hints = []string{"Nothing matched. Try fewer words, or include unverified listings."}
 	}
 	return result, err
