@@ -3,6 +3,7 @@ package receipts
 import (
 	"iter"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -93,6 +94,41 @@ func (l *Ledger) Entries(q Query) iter.Seq2[Entry, error] {
 	}
 	r.Prefix = accounts.Key(q.Payer)
 	return entries.PagedBy(l.db, byPayer, r)
+}
+
+// EntriesOf is [Ledger.Entries] for a few payers at once. It reads none of
+// anyone else's, however many those are.
+func (l *Ledger) EntriesOf(payers []chain.Address, q Query) iter.Seq2[Entry, error] {
+	type source struct {
+		head Entry
+		next func() (Entry, error, bool)
+	}
+	return func(yield func(Entry, error) bool) {
+		var sources []source // in the order of their heads
+		advance := func(next func() (Entry, error, bool)) bool {
+			e, err, more := next()
+			if err != nil {
+				yield(e, err)
+			} else if more {
+				i := sort.Search(len(sources), func(i int) bool { return (sources[i].head.ID > e.ID) != q.NewestFirst })
+				sources = slices.Insert(sources, i, source{e, next})
+			}
+			return err == nil
+		}
+		for _, payer := range payers {
+			next, stop := iter.Pull2(l.Entries(Query{payer, q.Since, q.Until, q.NewestFirst}))
+			defer stop()
+			if !advance(next) {
+				return
+			}
+		}
+		for len(sources) > 0 {
+			first := sources[0]
+			if sources = slices.Delete(sources, 0, 1); !yield(first.head, nil) || !advance(first.next) {
+				return
+			}
+		}
+	}
 }
 
 // OpenEntries returns a payer's open entries or, for the zero address, every

@@ -13,7 +13,8 @@ import (
 type Book struct {
 	// Names has the accounts whose entries count.
 	Names map[chain.Address]string
-	// Own has every account of the wallet, those in the trash too.
+	// Own has every account of the wallet, those in the trash too. One that the
+	// reader may not know of has no name.
 	Own map[chain.Address]string
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -34,6 +35,7 @@ type Statement struct {
 	ledger   *receipts.Ledger
 	query    receipts.Query
 	networks chain.Networks
+	confined bool
 }
 
 // Statement returns the selected part of the ledger.
@@ -43,7 +45,7 @@ func (w *Wallet) Statement(s Selection) (*Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	st := &Statement{Names: map[chain.Address]string{}, ledger: w.ledger, networks: networks,
+	st := &Statement{Names: map[chain.Address]string{}, ledger: w.ledger, networks: networks, confined: w.caller.Confine != "",
 		query: receipts.Query{Since: s.Since, Until: s.Until, NewestFirst: s.NewestFirst}}
 	return store.Read(w.db, func(tx *store.Tx) (*Statement, error) {
 		if !s.AllAccounts {
@@ -62,6 +64,10 @@ func (w *Wallet) Statement(s Selection) (*Statement, error) {
 
 // Entries yields the statement's entries, however many, in little memory.
 func (s *Statement) Entries() iter.Seq2[receipts.Entry, error] {
+	const fewAccounts = 32 // each is read a page at a time
+	if s.confined && len(s.Names) <= fewAccounts {
+		return s.ledger.EntriesOf(slices.Collect(maps.Keys(s.Names)), s.query)
+	}
 	return func(yield func(receipts.Entry, error) bool) {
 		for e, err := range s.ledger.Entries(s.query) {
 			if _, visible := s.Names[e.Payer]; (visible || err != nil) && !yield(e, err) {

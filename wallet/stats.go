@@ -67,7 +67,9 @@ func (w *Wallet) book(st *Statement) (receipts.Book, error) {
 	return store.Read(w.db, func(tx *store.Tx) (receipts.Book, error) {
 		book := receipts.Book{Names: st.Names, Own: map[chain.Address]string{}}
 		for _, a := range accounts.Ever(tx) {
-			book.Own[a.Address] = a.Name
+			if book.Own[a.Address] = ""; w.Sees(tx, a) {
+				book.Own[a.Address] = a.Name
+			}
 		}
 		return book, nil
 	})
