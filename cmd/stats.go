@@ -38,7 +38,7 @@ func (a *app) statsCommand() *cobra.Command {
 				return
 			}
 			columns := min(cmp.Or(width(a.out), 80), 100)
-			describeTotals(w, stats.Stats)
+			a.describeTotals(w, stats.Stats)
 			drawChart(w, chartBars(stats.Days, q.period, clock.Now()), columns)
 			if len(q.by) > 0 {
 				fmt.Fprintln(w)
@@ -71,17 +71,17 @@ func (a *app) printTotals(q *ledgerQuery) error {
 	})
 }
 
-func describeTotals(w io.Writer, s receipts.Stats) {
+func (a *app) describeTotals(w io.Writer, s receipts.Stats) {
 	t := s.Totals
-	rows := [][]string{{"Spent", fmt.Sprintf("%s in %s", t.SpendUSD, counted(t.Payments, "payment"))}}
+	rows := [][2]string{{"Spent", fmt.Sprintf("%s in %s", t.SpendUSD, counted(t.Payments, "payment"))}}
 	if t.SentUSD > 0 {
 		rows[0][1] += fmt.Sprintf(", of which %s was sent to others", t.SentUSD)
 	}
 	if t.OpenUSD > 0 {
-		rows = append(rows, []string{"Open", t.OpenUSD.String() + " may yet be spent; `vapi pay --resume` asks the chain"})
+		rows = append(rows, [2]string{"Open", t.OpenUSD.String() + " may yet be spent; `vapi pay --resume` asks the chain"})
 	}
 	if t.MovedUSD > 0 {
-		rows = append(rows, []string{"Moved", t.MovedUSD.String() + " between your own accounts, which is not spending"})
+		rows = append(rows, [2]string{"Moved", t.MovedUSD.String() + " between your own accounts, which is not spending"})
 	}
 	var outcomes []string
 	for _, o := range []struct {
@@ -96,12 +96,12 @@ func describeTotals(w io.Writer, s receipts.Stats) {
 		}
 	}
 	if len(outcomes) > 0 {
-		rows = append(rows, []string{"Calls", strings.Join(outcomes, ", ")})
+		rows = append(rows, [2]string{"Calls", strings.Join(outcomes, ", ")})
 	}
 	if took := s.Latency.Total; took.P50Ms != nil {
-		rows = append(rows, []string{"Time", fmt.Sprintf("%.0f ms at the median, %.0f ms at the 95th percentile", *took.P50Ms, *took.P95Ms)})
+		rows = append(rows, [2]string{"Time", fmt.Sprintf("%.0f ms at the median, %.0f ms at the 95th percentile", *took.P50Ms, *took.P95Ms)})
 	}
-	table(w, rows...)
+	labelled(w, a.out, rows)
 }
 
 func describeServices(w io.Writer, services []receipts.Service, columns int) {

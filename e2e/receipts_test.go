@@ -145,7 +145,7 @@ func TestVerifyDoesNotAskAboutEachReceipt(t *testing.T) {
 	w.behindRPC(func(request []byte) bool { return bytes.Contains(request, []byte("eth_call")) })
 	w.json("receipts", "verify").ok().has("confirmed", "3")
 	for i, row := range w.exported() {
-		equal(t, "transaction", row["transaction"], w.Chain.TransfersFrom(w.home.Address)[i].Transaction.Hex())
+		equal(t, "transaction", row["transaction"], w.Chain.TransfersFrom(w.home.Address)[i].Tx.Hex())
 	}
 }
 
