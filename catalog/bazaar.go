@@ -188,8 +188,8 @@ func (c *Catalog) readResource(o object, source string) (Listing, error) {
 	e := described(o.object("extensions", "bazaar"))
 	e.URL, e.Method = cmp.Or(o.text("resource"), about.text("url")), cmp.Or(e.Method, metadata.text("method"))
 	description := cmp.Or(o.text("description"), about.text("description"), metadata.text("description"))
-	accepts := o.list("accepts")
-	for _, v := range accepts[:min(len(accepts), x402.MaxOffers)] {
+	accepts := o.first("accepts", x402.MaxOffers)
+	for _, v := range accepts {
 		offer := asObject(v)
 		p, err := c.readPayment(offer)
 		if err != nil {

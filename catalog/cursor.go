@@ -72,7 +72,7 @@ func openCursor(q Query, sources []source) (*cursor, error) {
 	head, tail, _ := strings.Cut(q.Cursor, ".")
 	places, err := base64.RawURLEncoding.DecodeString(head)
 	shown, tailErr := base64.RawURLEncoding.DecodeString(tail)
-	if err != nil || tailErr != nil || len(shown)%len(mark{}) != 0 || json.Unmarshal(places, c) != nil ||
+	if err != nil || tailErr != nil || len(tail) > MaxCursor || len(shown)%len(mark{}) != 0 || json.Unmarshal(places, c) != nil ||
 		!slices.Equal(c.Search, start.Search) || len(c.Places) != len(sources) ||
 		slices.ContainsFunc(c.Places, func(p *position) bool { return p != nil && p.Skip < 0 }) {
 		return nil, fault.Usage(InvalidCursor, "The cursor is not from this search. Repeat the query and filters that gave it, or start again without it.")

@@ -45,7 +45,7 @@ func TestOriginDocuments(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
 	s.serve("/openapi.json", "<html>any path gives this page</html>")
-	s.serve("/.well-known/openapi.json", `{"servers":[{"url":"https://staging.example"},{"url":"/v1/"}],"paths":{
+	s.serve("/.well-known/openapi.json", `{"servers":[{"url":"https://staging.example"},{"url":"/{v}/","variables":{"v":{"default":"v1"}}}],"paths":{
 		"/free":{"get":{}},
 		"/tree":{"get":{"responses":{"402":{}},"parameters":[{"name":"id","in":"query","required":true}]},
 			"post":{"operationId":"plant","x-payment-info":{"price":"0.5"},

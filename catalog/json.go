@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -51,6 +50,12 @@ func (o object) list(key string) []any {
 	return list
 }
 
+// first returns the start of a list.
+func (o object) first(key string, most int) []any {
+	list := o.list(key)
+	return list[:min(len(list), most)]
+}
+
 // text returns a string, or a number as it was written.
 func (o object) text(key string) string { return asText(o[key]) }
 
@@ -66,15 +71,18 @@ func (o object) line(key string, limit int) string { return line(o.text(key), li
 
 // labels returns the first few strings of a list.
 func (o object) labels(key string, most int) (labels []string) {
-	for _, v := range o.list(key) {
-		if label := line(asText(v), maxLabel); label != "" && len(labels) < most {
+	for _, v := range o.first(key, most) {
+		if label := line(asText(v), maxLabel); label != "" {
 			labels = append(labels, label)
 		}
 	}
 	return labels
 }
 
-func line(s string, limit int) string { return safetext.Clip(safetext.Line(s), limit) }
+// line cuts before it cleans, so that its cost does not grow with s.
+func line(s string, limit int) string {
+	return safetext.Clip(safetext.Line(safetext.Clip(s, 4*limit)), limit)
+}
 
 // exact reports whether s can be shown as it is. An id or a URL cannot be
 // cleaned, since it would then name something else.
@@ -130,7 +138,7 @@ func clean(v any, depth int, budget *int) any {
 	}
 	switch v := v.(type) {
 	case string:
-		return safetext.Clip(safetext.Text(v), maxDescription)
+		return safetext.Text(safetext.Clip(v, maxDescription))
 	case []any:
 		items := make([]any, len(v))
 		for i := range v {
@@ -168,8 +176,8 @@ func schema(v any) json.RawMessage {
 
 func (o object) only(keys ...string) map[string]any {
 	kept := map[string]any{}
-	for key, value := range o {
-		if slices.Contains(keys, key) {
+	for _, key := range keys {
+		if value, ok := o[key]; ok {
 			kept[key] = value
 		}
 	}

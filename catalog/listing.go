@@ -22,7 +22,7 @@ type Listing struct {
 	Name        string
 	Description string
 	Disclosures
-	// Endpoints has at least one.
+	// Endpoints has at least one. [Listing.Endpoint] gives one in full.
 	Endpoints []Endpoint
 
 	// keywords are searched and not shown.
@@ -92,6 +92,10 @@ type Endpoint struct {
 	Contract
 	// Payments are the ways to pay that are listed, if any are.
 	Payments []Payment
+
+	// readContract puts off work that a search has no use for, until
+	// [Listing.Endpoint] has picked this one.
+	readContract func() Contract
 }
 
 // A Contract says what to send to an endpoint, and what comes back. For a GET,
@@ -101,7 +105,6 @@ type Contract struct {
 	RequestContentType  string          `json:"requestContentType,omitempty"`
 	RequestSchema       json.RawMessage `json:"requestSchema,omitempty"`
 	ExampleRequest      json.RawMessage `json:"exampleRequest,omitempty"`
-	PathParameters      []string        `json:"pathParameters,omitempty"`
 	ResponseContentType string          `json:"responseContentType,omitempty"`
 	ResponseSchema      json.RawMessage `json:"responseSchema,omitempty"`
 }
@@ -142,7 +145,7 @@ func (c Contract) Required() []string {
 }
 
 // Placeholders returns the parts of the URL's path that stand for a value, by
-// the value's name: {name}, or :name if the listing declares that parameter.
+// the value's name: {name} as in OpenAPI, or :name as in a Bazaar.
 func (e Endpoint) Placeholders() map[string]string {
 	u, err := url.Parse(e.URL)
 	if err != nil {
@@ -150,7 +153,7 @@ func (e Endpoint) Placeholders() map[string]string {
 	}
 	found := map[string]string{}
 	for segment := range strings.SplitSeq(u.Path, "/") {
-		if name, ok := strings.CutPrefix(segment, ":"); ok && slices.Contains(e.PathParameters, name) {
+		if name, ok := strings.CutPrefix(segment, ":"); ok && name != "" {
 			found[name] = segment
 		}
 		for _, rest := range strings.Split(segment, "{")[1:] {
@@ -192,6 +195,9 @@ func (l *Listing) Endpoint(name, method string) (Endpoint, error) {
 	}
 	differs := func(e Endpoint) bool { return e.Method != found[0].Method || e.URL != found[0].URL }
 	if len(found) > 0 && !slices.ContainsFunc(found, differs) {
+		if read := found[0].readContract; read != nil {
+			found[0].Contract = read()
+		}
 		return found[0], nil
 	}
 	problem := "has several endpoints"

@@ -3,11 +3,15 @@ package catalog
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
 )
+
+// maxPaths is how many of a document's paths are read.
+const maxPaths = 5000
 
 // An openAPI is an OpenAPI 3 document, read only as far as a listing needs.
 type openAPI struct {
@@ -20,6 +24,10 @@ type openAPI struct {
 func (c *Catalog) readOpenAPI(doc object, at *url.URL) (s shelf) {
 	api, paths := openAPI{doc, at}, doc.object("paths")
 	for i, path := range slices.Sorted(maps.Keys(paths)) {
+		if i == maxPaths {
+			s.drop(i, fmt.Errorf("only the first %d paths are read", maxPaths))
+			break
+		}
 		item := api.follow(paths[path])
 		for _, method := range []string{"get", "head", "post", "put", "patch", "delete"} {
 			op := item.object(method)
@@ -34,7 +42,8 @@ func (c *Catalog) readOpenAPI(doc object, at *url.URL) (s shelf) {
 				s.drop(i, err)
 				continue
 			}
-			e.Contract, e.Price = api.contract(op, item), readPrice(op.object("x-payment-info"), c.Networks).Text
+			e.Price = readPrice(op.object("x-payment-info"), c.Networks).Text
+			e.readContract = func() Contract { return api.contract(op, item) }
 			s.listings = append(s.listings, Listing{
 				ID: e.URL, Source: SourceOrigin, Name: cmp.Or(op.line("summary", maxTitle), hostAndPath(e.URL)), Description: e.Description,
 				Disclosures: Disclosures{Verification: Unverified}, Endpoints: []Endpoint{e},
@@ -51,13 +60,8 @@ func (c *Catalog) readOpenAPI(doc object, at *url.URL) (s shelf) {
 func (api openAPI) server(op, item object) string {
 	var bases []string
 	for _, level := range []object{op, item, api.doc} {
-		servers := level.list("servers")
-		for _, v := range servers[:min(len(servers), 8)] {
-			base := line(asObject(v).text("url"), maxID)
-			for name, variable := range asObject(v).object("variables") {
-				base = line(strings.ReplaceAll(base, "{"+name+"}", asObject(variable).line("default", maxLabel)), maxID)
-			}
-			bases = append(bases, base)
+		for _, v := range level.first("servers", 8) {
+			bases = append(bases, withDefaults(asObject(v)))
 		}
 		if bases != nil {
 			break
@@ -74,14 +78,21 @@ func (api openAPI) server(op, item object) string {
 	return strings.TrimRight(bases[0], "/")
 }
 
+// withDefaults returns a server's URL with its variables filled in.
+func withDefaults(server object) string {
+	parts := strings.Split(server.line("url", maxID), "{")
+	for i := 1; i < len(parts); i++ {
+		name, rest, _ := strings.Cut(parts[i], "}")
+		parts[i] = server.object("variables", name).line("default", maxLabel) + rest
+	}
+	return strings.Join(parts, "")
+}
+
 func (api openAPI) contract(op, item object) Contract {
 	c := Contract{OperationID: op.line("operationId", maxLabel)}
 	properties, required := map[string]any{}, []any{}
-	for _, v := range slices.Concat(item.list("parameters"), op.list("parameters")) {
-		switch parameter := api.follow(v); parameter.text("in") {
-		case "path":
-			c.PathParameters = append(c.PathParameters, parameter.line("name", maxLabel))
-		case "query":
+	for _, v := range slices.Concat(item.first("parameters", 128), op.first("parameters", 128)) {
+		if parameter := api.follow(v); parameter.text("in") == "query" {
 			properties[parameter.text("name")] = cmp.Or[any](parameter["schema"], true)
 			if parameter["required"] == true {
 				required = append(required, parameter.text("name"))

@@ -32,7 +32,7 @@ var errNoDocuments = errors.New("it publishes neither /openapi.json nor /.well-k
 // read fetches the places where an origin may describe itself, and the
 // document that the URL names if it is to be taken for one.
 func (o *origin) read(ctx context.Context, named ...string) (shelf, error) {
-	paths := append(named, "/openapi.json", "/.well-known/openapi.json", "/.well-known/x402")
+	paths := slices.Concat(named, []string{"/openapi.json", "/.well-known/openapi.json", "/.well-known/x402"})
 	shelves, errs := make([]*shelf, len(paths)), make([]error, len(paths))
 	var wg sync.WaitGroup
 	for i, path := range paths {

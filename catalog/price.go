@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/x402"
 )
 
 // A Price is what a document says that a call costs. The live 402 decides.
@@ -33,13 +34,13 @@ func readPrice(info object, networks chain.Networks) Price {
 		if currency := strings.ToUpper(cmp.Or(nested.text("currency"), "USD")); currency != "USD" && currency != "USDC" {
 			return Price{Text: line(cmp.Or(nested.text("amount"), varies)+" "+currency, maxLabel)}
 		}
-		return inDollars(nested.text("mode"), nested.text("amount"), nested.text("min"), nested.text("max"))
+		return inDollars(nested, "mode", "amount", "min", "max")
 	}
-	offers := info.list("offers")
+	offers := info.first("offers", x402.MaxOffers)
 	if info["intent"] != nil {
 		offers = []any{map[string]any(info)}
 	}
-	if flat := inDollars(info.text("pricingMode"), info.text("price"), info.text("minPrice"), info.text("maxPrice")); flat.Text != "" || offers == nil {
+	if flat := inDollars(info, "pricingMode", "price", "minPrice", "maxPrice"); flat.Text != "" || offers == nil {
 		return flat
 	}
 	for _, v := range offers {
@@ -51,7 +52,10 @@ func readPrice(info object, networks chain.Networks) Price {
 	return Price{Text: varies}
 }
 
-func inDollars(mode, price, least, most string) Price {
+// inDollars reads the flat or the nested shape, which differ in their keys.
+func inDollars(o object, modeKey, priceKey, leastKey, mostKey string) Price {
+	mode, price := o.text(modeKey), o.line(priceKey, maxLabel)
+	least, most := o.line(leastKey, maxLabel), o.line(mostKey, maxLabel)
 	amount, err := chain.ParseUSD(price)
 	switch {
 	case least != "" && most != "":
@@ -63,7 +67,7 @@ func inDollars(mode, price, least, most string) Price {
 	case (price == "" || err == nil) && mode != "":
 		return Price{Text: varies}
 	}
-	return Price{Text: line(price, maxLabel)}
+	return Price{Text: price}
 }
 
 // priceText writes a sum of dollars our way, and leaves prose as it is.

@@ -255,7 +255,7 @@ func (c *Catalog) readEndpoint(o, service object) (Endpoint, error) {
 		Name: cmp.Or(o.line("name", maxLabel), "call"), Method: o.text("method"), URL: o.text("url"),
 		Price: priceText(cmp.Or(o.text("price"), service.text("price"))), Description: o.line("description", maxDescription),
 		Contract: Contract{
-			OperationID: o.line("operationId", maxLabel), PathParameters: o.labels("pathParameters", 16),
+			OperationID:        o.line("operationId", maxLabel),
 			RequestContentType: o.line("requestContentType", maxLabel), RequestSchema: schema(o["requestSchema"]),
 			ResponseContentType: o.line("responseContentType", maxLabel), ResponseSchema: schema(o["responseSchema"]),
 			ExampleRequest: bounded(o["exampleRequest"]),

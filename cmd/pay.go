@@ -122,7 +122,9 @@ func (a *app) request(c *cobra.Command, target string, o payOptions) (wallet.Req
 		return r, err
 	}
 	// A URL of any scheme is called, or refused, with no one else told of it.
-	if scheme, _, found := strings.Cut(target, "://"); found && !strings.Contains(scheme, ":") && o.endpoint == "" {
+	// One with a placeholder in its path can only have come from a listing.
+	path, _, _ := strings.Cut(target, "?")
+	if scheme, _, found := strings.Cut(path, "://"); found && !strings.Contains(scheme, ":") && !strings.Contains(path, "/{") && o.endpoint == "" {
 		r.URL = target
 		return r, nil
 	}

@@ -85,7 +85,14 @@ func TestEndpointsAndTheirContracts(t *testing.T) {
 	w.json("pay", "ports", "--endpoint", " list ", "-d", "\ufeff"+`{"country":"FR"}`).ok().has("body.got", "GET "+path+"?country=FR")
 	w.json("pay", "ports", "--endpoint", "one", "-d", `{"port":"a/b?c","day":2}`).ok().has("body.got", "GET "+path+"/a%2Fb%3Fc?day=2")
 	w.json("pay", "ports", "--endpoint", "list", "-d", `{"country":"FR","bad":1}`).says("expectedRequest")
-	equal(t, "spent", w.spent(), 2*cent)
+
+	w.Bazaar.Add(sandbox.BazaarRow("GET", &seller.Seller{Price: cent, PayTo: s.PayTo, URL: s.URL + "/:id/:idType"}))
+	w.vapi("config", "set", "bazaarUrls", w.FacilitatorURL).ok()
+	id := "bazaar:" + s.URL + "/:id/:idType"
+	w.json("inspect", id).ok().has("pathParameters", `["id","idType"]`)
+	w.json("pay", id).fails("invalid_request", 2)
+	w.json("pay", id, "-d", `{"id":7,"idType":":id"}`).ok().has("body.got", "GET "+path+"/7/:id")
+	equal(t, "spent", w.spent(), 3*cent)
 }
 
 func TestMirroredListing(t *testing.T) {
@@ -131,6 +138,23 @@ func TestInspectIsLiveAndChangesNothing(t *testing.T) {
 	w.Registry.Add(sandbox.Listing("down", down))
 	w.vapi("inspect", "down").ok().says("$0.01 (listed)", "502")
 	equal(t, "signatures", dearer.Signatures(), 0)
+}
+
+func TestInspectReadsTheSellersOwnContract(t *testing.T) {
+	w := newWorld(t)
+	s := w.Sell(&seller.Seller{Price: cent, Description: "Tides", Challenge: func(c *seller.Challenge) {
+		c.Extensions["bazaar"] = json.RawMessage(`{"info":{"input":{"type":"http","method":"GET","queryParams":{"port":"Brest"}}},
+			"schema":{"properties":{"input":{"properties":{"queryParams":{"type":"object","required":["port"]}}}}}}`)
+	}})
+	w.json("inspect", s.URL).ok().has("source", "direct").has("description", "Tides").has("method", "GET").
+		has("requestSchema.required.0", "port").has("exampleRequest.query.port", "Brest")
+}
+
+func TestRepeatByIDPaysOnce(t *testing.T) {
+	w := newWorld(t)
+	w.vapi("pay", "flaky").exits(3)
+	w.json("pay", "flaky").ok().has("repeated", "true")
+	equal(t, "spent", w.spent(), w.Seller("/flaky").Price)
 }
 
 func TestBadRowsAndDeadSourcesCostOnlyThemselves(t *testing.T) {

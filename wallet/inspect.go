@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/netguard"
+	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/receipts"
 	"github.com/vapi/vapi/x402"
 )
@@ -60,7 +62,9 @@ type Inspection struct {
 	ListedPrice string `json:"listedPrice,omitempty"`
 	Description string `json:"description"`
 	catalog.Contract
-	Network string `json:"network,omitempty"`
+	// PathParameters are keys of the body that go into the URL.
+	PathParameters []string `json:"pathParameters,omitempty"`
+	Network        string   `json:"network,omitempty"`
 	catalog.Disclosures
 	// Payment is as it was listed.
 	Payment *catalog.Payment `json:"payment"`
@@ -130,6 +134,7 @@ func describe(l *catalog.Listing, e catalog.Endpoint) Inspection {
 		ID: l.ID, Source: l.Source, Service: l.Name, Name: e.Name, URL: e.URL, Price: e.Price, ListedPrice: e.Price,
 		Description: cmp.Or(e.Description, l.Description), Contract: e.Contract, Disclosures: l.Disclosures,
 	}
+	result.PathParameters = slices.Sorted(maps.Keys(e.Placeholders()))
 	if e.Method != "" {
 		result.Method = &e.Method
 	}
@@ -165,6 +170,9 @@ func (w *Wallet) quote(ctx context.Context, r Request, e catalog.Endpoint, resul
 	case answer.Status/100 == 2:
 		result.Price, result.Method = "free", &answer.Method
 		return nil
+	case answer.Status == http.StatusNotFound && r.Method == "" && answer.Method == http.MethodGet:
+		return fault.New(CodeNoChallenge, "The seller answered an unpaid GET with 404. It may take only a POST.").
+			WithNext("vapi inspect %s -X POST", safetext.Quote(result.ID))
 	case answer.Status != http.StatusPaymentRequired:
 		return fault.New(CodeNoChallenge, "The seller answered an unpaid %s with %d, not 402. It may check the request before it gives a price.", answer.Method, answer.Status)
 	}
@@ -197,7 +205,7 @@ func (i Inspection) hints() (hints []string) {
 		hints = append(hints, fmt.Sprintf("The seller asks %s now, and is listed at %s.", i.Quote.AmountAtomic, listed))
 	}
 	if required := i.Required(); len(required) > 0 {
-		hints = append(hints, fmt.Sprintf("The body must have: %s.", brief(strings.Join(required, ", "))))
+		hints = append(hints, fmt.Sprintf("The body must have the keys %s.", brief(fmt.Sprintf("%q", required))))
 	}
 	if i.SignIn {
 		hints = append(hints, "A sign-in is tried first, and is enough for an account that has access.")

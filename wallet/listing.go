@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -157,8 +158,10 @@ func (r *Request) fillPath(placeholders map[string]string) error {
 		return nil
 	}
 	fields := r.fields()
-	for name, placeholder := range placeholders {
-		var value string
+	var pairs []string
+	// Backwards, so that :idType is tried before :id.
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(placeholders))) {
+		placeholder, value := placeholders[name], ""
 		if json.Unmarshal(fields[name], &value) != nil {
 			var number json.Number
 			_ = json.Unmarshal(fields[name], &number)
@@ -168,9 +171,12 @@ func (r *Request) fillPath(placeholders map[string]string) error {
 			return invalid("The listing's URL has a place for %q. Give it in the body, as text or a number. Nothing was paid.", brief(name))
 		}
 		value = url.PathEscape(value)
-		r.URL = strings.NewReplacer(placeholder, value, url.PathEscape(placeholder), value).Replace(r.URL)
+		pairs = append(pairs, placeholder, value, url.PathEscape(placeholder), value)
 		delete(fields, name)
 	}
+	scheme, rest, _ := strings.Cut(r.URL, "://")
+	host, path, _ := strings.Cut(rest, "/")
+	r.URL = scheme + "://" + host + "/" + strings.NewReplacer(pairs...).Replace(path)
 	r.Body = nil
 	if len(fields) > 0 || (r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != http.MethodDelete) {
 		r.Body, _ = json.Marshal(fields) // they have just been decoded
