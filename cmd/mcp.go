@@ -39,6 +39,7 @@ spends within the account's limits, and cannot raise them or see a key.`,
 	f.BoolVar(&o.ReadOnly, "read-only", false, "offer no tool that pays or changes anything")
 	f.StringSliceVar(&o.Toolsets, "toolsets", nil, "offer only the tools with these `prefixes`")
 	f.StringVar((*string)(&o.Names), "tool-names", "", "list names with `dots` or underscores (default: by client)")
+	c.AddCommand(a.installCommand())
 	return []*cobra.Command{c}
 }
 
