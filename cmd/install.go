@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -78,23 +77,28 @@ func (a *app) install(name string, server mcpclients.Server) error {
 
 // completeServer checks the flags against the wallet that the client will use,
 // and adds what the environment says, which the client will not pass on.
-func (a *app) completeServer(server *mcpclients.Server, result *installResult) (err error) {
-	w := a.wallet
+func (a *app) completeServer(server *mcpclients.Server, result *installResult) error {
 	if server.Home != "" {
-		if server.Home, err = filepath.Abs(server.Home); err != nil {
+		if err := os.Setenv("VAPI_HOME", server.Home); err != nil {
 			return err
 		}
-		if w, err = wallet.Open(wallet.Options{Home: server.Home}); err != nil {
-			return err
-		}
-		defer w.Close(a.ctx)
-	} else if strings.TrimSpace(os.Getenv("VAPI_HOME")) != "" {
+	}
+	w, err := wallet.Open(wallet.Options{})
+	if err != nil {
+		return err
+	}
+	defer w.Close(a.ctx)
+	if strings.TrimSpace(os.Getenv("VAPI_HOME")) != "" {
 		server.Home = w.Home()
 	}
 	server.DefaultHome = w.Home()
 
 	const registryVariable = "VAPI_REGISTRY_URL"
 	server.Registry = strings.TrimSpace(cmp.Or(server.Registry, os.Getenv(registryVariable)))
+	if strings.ContainsAny(server.Registry, "@?") {
+		return fault.Usage(fault.InvalidInput, "The registry's URL may hold a password, and none goes in a client's file. Nothing was changed.").
+			WithNext("vapi config set registryUrl <url>")
+	}
 	settings := config.Watch(w.Home())
 	settings.Getenv = func(name string) string { return map[string]string{registryVariable: server.Registry}[name] }
 	cfg, err := settings.Current()

@@ -23,9 +23,9 @@ func parseJSON(text []byte) (hujson.Value, error) {
 		if empty, notEmpty := hujson.Parse(slices.Concat(text, []byte("{}"+newlineOf(text)))); notEmpty == nil && empty.StartOffset == len(text) {
 			return empty, nil // it holds nothing, or only comments
 		}
-		// What follows the position and the cause is the file's own text, perhaps a secret.
-		parts := strings.SplitN(strings.TrimPrefix(err.Error(), "hujson: "), ": ", 3)
-		return root, errors.New(strings.Join(parts[:min(len(parts), 2)], ": "))
+		// A bad literal may be a secret that lacks its quotes.
+		cause := strings.SplitAfter(strings.TrimPrefix(err.Error(), "hujson: "), "invalid literal")[0]
+		return root, errors.New(cause)
 	}
 	if root.Value.Kind() != '{' {
 		return root, errors.New("it is not a JSON object")
