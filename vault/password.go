@@ -24,11 +24,15 @@ const maxPasswordFileSize = 4 << 10
 
 // EnvPassword returns the password in VAPI_VAULT_PASSWORD, else the one in the
 // file that VAPI_VAULT_PASSWORD_FILE names, else "".
-func EnvPassword() (string, error) {
-	if password := os.Getenv(PasswordVariable); password != "" {
+func EnvPassword() (string, error) { return PasswordIn(PasswordVariable) }
+
+// PasswordIn returns the password in an environment variable, else the one in
+// the file that the same variable with _FILE names, else "".
+func PasswordIn(variable string) (string, error) {
+	if password := os.Getenv(variable); password != "" {
 		return password, nil
 	}
-	path := os.Getenv(PasswordFileVariable)
+	path := os.Getenv(variable + "_FILE")
 	if path == "" {
 		return "", nil
 	}
@@ -38,7 +42,7 @@ func EnvPassword() (string, error) {
 		if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 			err = pathErr.Err
 		}
-		return "", fault.New(InvalidPassword, "cannot use the file that %s names: %w", PasswordFileVariable, err)
+		return "", fault.New(InvalidPassword, "cannot use the file that %s_FILE names: %w", variable, err)
 	}
 	return password, nil
 }
@@ -51,19 +55,22 @@ func passwordFor(file *keyfile.File) (string, error) {
 	return EnvPassword()
 }
 
-// piped remembers a password that came through a pipe, as with <(pass show
+// NormalizePassword returns the one spelling of password that is used as a key.
+func NormalizePassword(password string) string { return keyfile.Normalize(password) }
+
+// piped remembers each password that came through a pipe, as with <(pass show
 // vapi), because a pipe gives it only once.
-var piped struct {
+var piped = struct {
 	sync.Mutex
 
-	path, password string
-}
+	byPath map[string]string
+}{byPath: map[string]string{}}
 
 func readPasswordFile(path string) (string, error) {
 	piped.Lock()
 	defer piped.Unlock()
-	if piped.path == path {
-		return piped.password, nil
+	if password, ok := piped.byPath[path]; ok {
+		return password, nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -83,7 +90,7 @@ func readPasswordFile(path string) (string, error) {
 		return "", errors.New("it has several lines, and must hold only the password")
 	}
 	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() {
-		piped.path, piped.password = path, password
+		piped.byPath[path] = password
 	}
 	return password, nil
 }

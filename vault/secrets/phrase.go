@@ -75,6 +75,9 @@ func ParsePhrase(pasted string) (Phrase, error) {
 	return Phrase{text}, nil
 }
 
+// CountWords returns how many words [ParsePhrase] finds in pasted.
+func CountWords(pasted string) int { return len(splitWords(pasted)) }
+
 // splitWords returns the runs of letters in pasted. If each has its own number
 // they go in that order, since a grid read across its columns comes as 1 7 2 8.
 func splitWords(pasted string) []string {
@@ -107,14 +110,32 @@ func (Phrase) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "[recovery 
 
 // Derive returns the address at each index, with no need for a vault.
 func (p Phrase) Derive(indexes ...uint32) ([]chain.Address, error) {
-	if err := p.check(); err != nil {
-		return nil, err
-	}
-	branch, err := hd.NewBranch(hd.Seed(p.text))
+	branch, err := p.branch()
 	if err != nil {
 		return nil, err
 	}
 	return branch.Addresses(indexes)
+}
+
+// FirstKey returns the key at index 0, which other wallets show first.
+func (p Phrase) FirstKey() (PrivateKey, error) {
+	branch, err := p.branch()
+	if err != nil {
+		return PrivateKey{}, err
+	}
+	key, err := branch.Key(0)
+	if err != nil {
+		return PrivateKey{}, err
+	}
+	defer key.Zero()
+	return PrivateKey{secret: key.Key.Bytes(), address: hd.Address(key)}, nil
+}
+
+func (p Phrase) branch() (*hd.Branch, error) {
+	if err := p.check(); err != nil {
+		return nil, err
+	}
+	return hd.NewBranch(hd.Seed(p.text))
 }
 
 // check refuses the zero Phrase, whose keys anyone can work out.

@@ -31,6 +31,9 @@ type Options struct {
 	CheapKDF bool
 	// Imported are keys that the vault holds from the start.
 	Imported []PrivateKey
+	// Prepare puts the rest of the home in place. It runs just before the vault
+	// is written, while no other can be, so the vault's arrival commits it all.
+	Prepare func() error
 }
 
 // A Vault is a vault that a person has opened. It is not for concurrent use,
@@ -56,7 +59,7 @@ func Create(home string, phrase Phrase, options Options) (*Vault, error) {
 	if options.CheapKDF {
 		protection.Cost = keyfile.MinCost
 	}
-	opened, err := keyfile.Create(home, contents, protection)
+	opened, err := keyfile.Create(home, contents, protection, options.Prepare)
 	if err != nil {
 		return nil, err
 	}
@@ -104,13 +107,37 @@ func (v *Vault) PrivateKey(key vault.Key) (PrivateKey, error) {
 }
 
 // ImportedKeys returns the keys that the phrase does not bring back, oldest first.
-func (v *Vault) ImportedKeys() []PrivateKey {
-	keys := make([]PrivateKey, len(v.opened.Imported))
-	for i, imported := range v.opened.Imported {
-		keys[i].address = imported.Address
-		copy(keys[i].secret[:], imported.Key)
+func (v *Vault) ImportedKeys() []PrivateKey { return keysIn(v.opened.Contents).Imported }
+
+// Keys are all the secrets of a wallet.
+type Keys struct {
+	Phrase   Phrase
+	Imported []PrivateKey
+}
+
+func keysIn(contents keyfile.Contents) Keys {
+	keys := Keys{Phrase{contents.Phrase}, make([]PrivateKey, len(contents.Imported))}
+	for i, imported := range contents.Imported {
+		keys.Imported[i].address = imported.Address
+		copy(keys.Imported[i].secret[:], imported.Key)
 	}
 	return keys
+}
+
+// Pack returns the keys as they now are on disk, in the form of a keys.json
+// under password. So a backup gives away no more than that file does.
+func (v *Vault) Pack(password string) ([]byte, error) {
+	current, err := v.opened.Reload()
+	if err != nil {
+		return nil, err
+	}
+	return keyfile.Pack(current.Contents, password, keyfile.DefaultCost)
+}
+
+// Unpack reverses [Vault.Pack].
+func Unpack(packed []byte, password string) (Keys, error) {
+	contents, err := keyfile.Unpack(packed, password)
+	return keysIn(contents), err
 }
 
 // Import adds key, unless the vault has it already, and returns its name. A

@@ -151,7 +151,7 @@ func TooNew(what string, version int) error {
 }
 
 func (f *File) damaged(code fault.Code, how string) error {
-	return fault.New(code, "%s %s; it was left as it is: put back a good copy, or restore from your phrase or backup into a new home",
+	return fault.New(code, "%s %s; it was left as it is: put back a good copy, or move it aside and run `vapi restore` with your phrase or backup",
 		f.path, how).WithNext("vapi doctor")
 }
 

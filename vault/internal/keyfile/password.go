@@ -48,7 +48,7 @@ type wrapping struct {
 }
 
 func wrap(key []byte, password string, cost Cost) (*wrapping, error) {
-	if normalize(password) == "" {
+	if Normalize(password) == "" {
 		return nil, fault.Usage(BadPassword, "the password is blank")
 	}
 	w := &wrapping{Cost: cost, Salt: random(saltSize)}
@@ -64,9 +64,9 @@ func (w *wrapping) unwrap(password string) ([]byte, error) {
 	return key, nil
 }
 
-// normalize makes one password of all the ways in which keyboards, editors and
+// Normalize makes one password of all the ways in which keyboards, editors and
 // env files spell it: composed or not, with or without a line ending.
-func normalize(password string) string {
+func Normalize(password string) string {
 	return strings.TrimSpace(norm.NFKC.String(password))
 }
 
@@ -80,7 +80,7 @@ var lastStretch struct {
 }
 
 func (w *wrapping) stretch(password string) []byte {
-	password = normalize(password)
+	password = Normalize(password)
 	input := sha256.Sum256(fmt.Appendf(nil, "%v %x %s", w.Cost, w.Salt, password))
 	lastStretch.Lock()
 	defer lastStretch.Unlock()

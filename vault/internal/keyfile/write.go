@@ -50,11 +50,17 @@ func (o *Opened) Reload() (*Opened, error) {
 	return f.Unlock(o.key)
 }
 
-// Create makes home's vault. It never replaces one.
-func Create(home string, contents Contents, p Protection) (created *Opened, err error) {
+// Create makes home's vault, once prepare, if any, has succeeded under the
+// vault's lock. It never replaces one.
+func Create(home string, contents Contents, p Protection, prepare func() error) (created *Opened, err error) {
 	err = safefile.Locked(Path(home), func() error {
 		if !Absent(home) {
 			return fault.New(Exists, "%s already holds a vault, which was left as it is", home).WithNext("vapi accounts")
+		}
+		if prepare != nil {
+			if err := prepare(); err != nil {
+				return err
+			}
 		}
 		created, err = writeUnderNewKey(Path(home), contents, p)
 		return err
@@ -110,14 +116,47 @@ func (o *Opened) change(apply func() error) error {
 	})
 }
 
-func writeUnderNewKey(path string, contents Contents, p Protection) (*Opened, error) {
-	key := random(keySize)
-	h := header{Version: version, ID: hex.EncodeToString(random(idSize))}
+// Pack returns contents as a vault of their own under a password, for a backup.
+func Pack(contents Contents, password string, cost Cost) ([]byte, error) {
+	if password == "" {
+		return nil, fault.Usage(BadPassword, "the password is blank")
+	}
+	key, h, err := newKey(Protection{password, cost})
+	if err != nil {
+		return nil, err
+	}
+	defer clear(key)
+	return encode(h, key, contents)
+}
+
+// Unpack reverses [Pack].
+func Unpack(data []byte, password string) (Contents, error) {
+	f := &File{path: "the vault in the backup"}
+	if err := f.parse(data); err != nil {
+		return Contents{}, err
+	}
+	key, err := f.Key(password)
+	if err != nil {
+		return Contents{}, err
+	}
+	defer clear(key)
+	return f.Decrypt(key)
+}
+
+func newKey(p Protection) (key []byte, h header, err error) {
+	key, h = random(keySize), header{Version: version, ID: hex.EncodeToString(random(idSize))}
 	if p.Password != "" {
-		var err error
-		if h.Wrap, err = wrap(key, p.Password, p.Cost); err != nil {
-			return nil, err
-		}
+		h.Wrap, err = wrap(key, p.Password, p.Cost)
+	}
+	return key, h, err
+}
+
+func writeUnderNewKey(path string, contents Contents, p Protection) (*Opened, error) {
+	key, h, err := newKey(p)
+	if err != nil {
+		return nil, err
+	}
+	if h.Wrap != nil {
 		return write(path, h, key, contents)
 	}
 	// The entry comes first, so that no file ever names a key which is not there.
@@ -138,7 +177,7 @@ func certainlyUnused(home, id string) bool {
 	return fault.Is(err, NoVault) || err == nil && f.ID() != id
 }
 
-func write(path string, h header, key []byte, contents Contents) (*Opened, error) {
+func encode(h header, key []byte, contents Contents) ([]byte, error) {
 	plain, err := json.Marshal(contents)
 	if err != nil {
 		return nil, err
@@ -147,10 +186,15 @@ func write(path string, h header, key []byte, contents Contents) (*Opened, error
 	doc := document{header: h, Payload: Seal(key, payloadLabel, plain, h.canonical())}
 	doc.Checksum = doc.checksum()
 	data, err := json.MarshalIndent(doc, "", "  ")
+	return append(data, '\n'), err
+}
+
+func write(path string, h header, key []byte, contents Contents) (*Opened, error) {
+	data, err := encode(h, key, contents)
 	if err != nil {
 		return nil, err
 	}
-	err = safefile.Replace(path, append(data, '\n'), func(written []byte) error {
+	err = safefile.Replace(path, data, func(written []byte) error {
 		staged := &File{path: "the new copy"}
 		if err := staged.parse(written); err != nil {
 			return err

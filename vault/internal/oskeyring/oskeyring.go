@@ -72,7 +72,7 @@ func Get(entry string, patience time.Duration) ([]byte, error) {
 	key, notHex := hex.DecodeString(value)
 	if err != nil || notHex != nil {
 		return nil, fault.New(EntryMissing,
-			"the OS keyring holds no key for this vault (service %s, entry %s), as when a home is copied from another machine or user; open it there, or restore from your phrase or backup into a new home",
+			"the OS keyring holds no key for this vault (service %s, entry %s), as when a home is copied from another machine or user; open it there, or move keys.json aside and run `vapi restore` with your phrase or backup",
 			service, entry).WithNext("vapi doctor")
 	}
 	return key, nil
