@@ -27,28 +27,35 @@ The vault's key goes in the OS keyring. With no keyring, or if
 VAPI_VAULT_PASSWORD is set, a password protects it instead.`,
 		Args: noArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			for i, name := range networks {
-				network, ok := chain.Known().Find(strings.TrimSpace(name))
-				if !ok {
-					return usage(c, "--networks takes these: %s.", strings.Join(chain.Known().Names(), ", "))
-				}
-				networks[i] = network.Name
-			}
-			created, err := a.admin.Init()
+			networks, err := networkNames(c, networks)
 			if err != nil {
 				return err
 			}
-			for _, name := range networks {
-				if err := a.admin.Set("networks."+name+".enabled", "true"); err != nil {
-					return err
-				}
+			created, err := a.admin.Init(networks...)
+			if err != nil {
+				return err
 			}
 			return a.printCreation(created)
 		},
 	}
-	c.Flags().StringSliceVar(&networks, "networks", nil, "also switch on the networks with these `names`")
+	networksFlag(c, &networks)
 	noLinkFlag(c)
 	return c
+}
+
+func networksFlag(c *cobra.Command, target *[]string) {
+	c.Flags().StringSliceVar(target, "networks", nil, "also switch on the networks with these `names`")
+}
+
+func networkNames(c *cobra.Command, typed []string) (names []string, _ error) {
+	for _, name := range typed {
+		network, ok := chain.Known().Find(strings.TrimSpace(name))
+		if !ok {
+			return nil, usage(c, "--networks takes these: %s.", strings.Join(chain.Known().Names(), ", "))
+		}
+		names = append(names, network.Name)
+	}
+	return names, nil
 }
 
 // noLinkFlag accepts the flag with which the TypeScript client's scripts ask
@@ -61,7 +68,7 @@ func noLinkFlag(c *cobra.Command) {
 func (a *app) printCreation(created admin.Creation) error {
 	id, keys := wallet.IdentityOf(created.Account), filepath.Join(a.wallet.Home(), "keys.json")
 	if !created.Created {
-		message := "This home already has a wallet. Nothing was changed."
+		message := "This home already has a wallet, which was left as it is."
 		return a.say(struct {
 			wallet.Identity
 			Default string `json:"default"`
@@ -76,23 +83,26 @@ func (a *app) printCreation(created admin.Creation) error {
 	if status, err := a.wallet.Vault().Status(); err == nil && !status.Unlocked {
 		steps = []string{"vapi backup", "vapi fund", "vapi vault unlock", "vapi pay <url>"}
 	}
+	deposits, err := a.wallet.Deposits(id.Address)
+	if err != nil {
+		a.note("The settings cannot be used: %v", err) // no reason to hold back the phrase
+	}
 	return a.print(struct {
 		wallet.Identity
-		Config         string   `json:"config"`
-		Vault          string   `json:"vault"`
-		Custody        string   `json:"custody"`
-		Warning        string   `json:"warning"`
-		RecoveryPhrase string   `json:"recoveryPhrase"`
-		Message        string   `json:"message"`
-		NextSteps      []string `json:"nextSteps"`
-	}{id, config.Path(a.wallet.Home()), keys, "self", custodyWarning, "hidden", message, steps}, func(w io.Writer) {
+		Accounts       []wallet.NetAccount `json:"accounts"`
+		Config         string              `json:"config"`
+		Vault          string              `json:"vault"`
+		Custody        string              `json:"custody"`
+		Warning        string              `json:"warning"`
+		RecoveryPhrase string              `json:"recoveryPhrase"`
+		Message        string              `json:"message"`
+		NextSteps      []string            `json:"nextSteps"`
+	}{id, deposits, config.Path(a.wallet.Home()), keys, "self", custodyWarning, "hidden", message, steps}, func(w io.Writer) {
 		heading(w, id)
 		fmt.Fprintf(w, "%s\n\n%s\n", message, wrap(custodyWarning, a.out))
 		if created.Phrase != nil {
 			fmt.Fprint(w, "Write it down:\n\n")
-			for i, word := range created.Phrase.Words() {
-				fmt.Fprintf(w, "  %2d. %s\n", i+1, word)
-			}
+			listWords(w, *created.Phrase)
 			steps = steps[1:]
 		}
 		fmt.Fprintf(w, "\nNext:\n  %s\n", strings.Join(steps, "\n  "))

@@ -16,8 +16,32 @@ func (a *app) vaultCommand() *cobra.Command {
 		a.unlockCommand(),
 		&cobra.Command{Use: "lock", Short: "End the session", Args: noArgs, RunE: a.lockVault},
 		&cobra.Command{Use: "status", Short: "Say whether the vault is open", Args: noArgs, RunE: a.vaultStatus},
+		a.rekeyCommand("protect", "Put the vault under a password", a.admin.Protect,
+			"The vault has a password now, and is locked. `vapi vault unlock` starts a session.", newPasswordHelp),
+		a.rekeyCommand("unprotect", "Keep the vault's key in the OS keyring", a.admin.Unprotect,
+			"The vault has no password now: its key is in the OS keyring, which any process of yours can read.", ""),
+		a.rekeyCommand("password", "Change the vault's password", a.admin.ChangePassword,
+			"The vault has its new password, and is locked. Update the old one wherever you keep it; earlier backups still take theirs.", newPasswordHelp),
 		&cobra.Command{Use: "hold", Hidden: true, Args: noArgs, RunE: func(*cobra.Command, []string) error { return vault.Hold(a.in, a.out) }},
 	)
+}
+
+const newPasswordHelp = `
+
+The new password is typed, or is in VAPI_NEW_VAULT_PASSWORD or
+VAPI_NEW_VAULT_PASSWORD_FILE.`
+
+// rekeyCommand is a command that changes how the vault is protected.
+func (a *app) rekeyCommand(use, short string, change func() error, done, help string) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short, Long: short + ", and end any session." + help, Args: noArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if err := change(); err != nil {
+				return err
+			}
+			return a.say(map[string]any{"command": "vault " + use, "protected": use != "unprotect"}, done)
+		},
+	}
 }
 
 func (a *app) unlockCommand() *cobra.Command {

@@ -8,10 +8,14 @@ import (
 	"github.com/vapi/vapi/vault"
 	"github.com/vapi/vapi/vault/secrets"
 	"github.com/vapi/vapi/wallet"
+	"github.com/vapi/vapi/wallet/admin/internal/tshome"
 )
 
 // FirstAccount is the name of the account that a new wallet starts with.
 const FirstAccount = "main"
+
+// CodeMigrate is a home that holds the TypeScript client's wallet and none of ours.
+const CodeMigrate fault.Code = "migration_required"
 
 // A Creation is what [Admin.Init] did.
 type Creation struct {
@@ -23,72 +27,105 @@ type Creation struct {
 	Phrase *secrets.Phrase
 }
 
-// Init makes the vault and the first account, or whichever is missing.
-func (a *Admin) Init() (Creation, error) {
-	existing, err := store.Read(a.w.DB(), func(tx *store.Tx) (accounts.Account, error) { return accounts.Find(tx, "") })
-	switch {
-	case err == nil && !a.w.Vault().Exists():
-		// A new phrase would not sign for these accounts, and would hide the loss.
-		return Creation{}, fault.New(vault.NoVault, "%s has accounts but no keys.json. Put that file back, or restore the phrase.", a.w.Home()).
-			WithNext("vapi restore")
-	case !fault.Is(err, accounts.CodeNone):
-		return Creation{Account: existing}, err
-	case a.w.Vault().Exists():
+// Init makes the vault and the first account, or whichever is missing, and
+// switches on the networks with these names.
+func (a *Admin) Init(networks ...string) (Creation, error) {
+	status, err := a.w.Vault().Status()
+	if err == nil && !status.Exists {
+		err = a.checkFresh()
+	}
+	if err != nil {
+		return Creation{}, err
+	}
+	// First, since nothing may fail between making a phrase and showing it.
+	if err := a.EnableNetworks(networks); err != nil {
+		return Creation{}, err
+	}
+	if status.Exists {
+		existing, err := store.Read(a.w.DB(), func(tx *store.Tx) (accounts.Account, error) { return accounts.Find(tx, "") })
+		if !fault.Is(err, accounts.CodeNone) {
+			return Creation{Account: existing}, err
+		}
 		first, err := a.w.AddAccount(wallet.NewAccount{Name: FirstAccount})
 		return Creation{Created: true, Account: first}, err
 	}
 
-	phrase := secrets.NewPhrase()
+	phrase, c := secrets.NewPhrase(), Creation{Created: true}
+	c.Account, err = a.create(phrase, accounts.Account{Name: FirstAccount, CreatedAt: clock.Now(), Policy: accounts.DefaultPolicy()}, "vault.create")
+	if err == nil && a.term.In && a.term.Out && AgentMarker() == "" {
+		c.Phrase = &phrase
+		_ = a.note("export.phrase", "shown at creation") // the person must see it either way
+	}
+	return c, err
+}
+
+// EnableNetworks switches on those of the named networks that are off.
+func (a *Admin) EnableNetworks(names []string) error {
+	for _, name := range names {
+		on, err := a.w.Networks()
+		if _, already := on.Find(name); err == nil && !already {
+			err = a.Set("networks."+name+".enabled", "true")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkFresh refuses a home with no vault in which a new one would hide a wallet.
+func (a *Admin) checkFresh() error {
+	if tshome.Present(a.w.Home()) {
+		return fault.New(CodeMigrate, "%s holds the TypeScript client's wallet, so no second one was made. Bring it over; its files stay as they are.",
+			a.w.Home()).WithNext("vapi migrate")
+	}
+	all, err := a.everyAccount()
+	if err == nil && len(all) > 0 {
+		return fault.New(vault.NoVault, "%s has accounts but no keys.json. Put that file back, or restore the phrase or a backup.", a.w.Home()).
+			WithNext("vapi restore")
+	}
+	return err
+}
+
+func (a *Admin) everyAccount() ([]accounts.Account, error) {
+	return store.Read(a.w.DB(), func(tx *store.Tx) ([]accounts.Account, error) { return accounts.Ever(tx), nil })
+}
+
+// create makes the vault, and then first as the phrase's account 0. A kill
+// between the two leaves a vault to which Init adds that same address.
+func (a *Admin) create(phrase secrets.Phrase, first accounts.Account, event string) (accounts.Account, error) {
 	addresses, err := phrase.Derive(0)
 	if err != nil {
-		return Creation{}, err
+		return first, err
 	}
-	options, err := a.protection()
-	if err != nil {
-		return Creation{}, err
+	if err := a.createVault(secrets.Keys{Phrase: phrase}, "", nil); err != nil {
+		return first, err
 	}
-	if a.opened, err = secrets.Create(a.w.Home(), phrase, options); err != nil {
-		return Creation{}, err
-	}
-	c := Creation{Created: true, Account: accounts.Account{
-		Address: addresses[0], Name: FirstAccount, CreatedAt: clock.Now(), Policy: accounts.DefaultPolicy(),
-	}}
-	if a.term.In && a.term.Out && AgentMarker() == "" {
-		c.Phrase = &phrase
-	}
-	return c, a.w.DB().Update(func(tx *store.Tx) error {
-		a.Record(tx, c.Account.Event("vault.create", ""))
-		return accounts.Add(tx, c.Account)
+	first.Address = addresses[0]
+	return first, a.w.DB().Update(func(tx *store.Tx) error {
+		a.Record(tx, first.Event(event, ""))
+		return accounts.Add(tx, first)
 	})
 }
 
-// protection picks how a new vault is kept: under the environment's password,
-// else in the keyring, else under a password that the person types.
-func (a *Admin) protection() (secrets.Options, error) {
-	password, err := vault.EnvPassword()
-	if err != nil || password != "" || secrets.KeyringAnswers() {
-		return secrets.Options{Password: password}, err
-	}
-	if !a.term.In {
-		return secrets.Options{}, fault.New(CodePasswordRequired,
+// createVault writes keys.json once prepare has succeeded. The vault goes under
+// the environment's password, else the one given, else in the keyring, else
+// under a password that the person types.
+func (a *Admin) createVault(keys secrets.Keys, password string, prepare func() error) error {
+	fromEnv, err := vault.EnvPassword()
+	switch {
+	case err != nil:
+	case fromEnv != "":
+		password = fromEnv
+	case password != "", secrets.KeyringAnswers():
+	case a.term.In:
+		password, err = a.newPassword()
+	default:
+		err = fault.New(CodePasswordRequired,
 			"No OS keyring answers, so the vault needs a password. Use a terminal, or set %s or %s.", vault.PasswordVariable, vault.PasswordFileVariable)
 	}
-	password, err = a.newPassword()
-	return secrets.Options{Password: password}, err
-}
-
-// newPassword asks twice, since a mistyped one locks the person out.
-func (a *Admin) newPassword() (string, error) {
-	password, err := a.term.Password("New vault password: ")
-	if err != nil {
-		return "", err
+	if err == nil {
+		a.opened, err = secrets.Create(a.w.Home(), keys.Phrase, secrets.Options{Password: password, Imported: keys.Imported, Prepare: prepare})
 	}
-	if password == "" {
-		return "", fault.New(vault.InvalidPassword, "The password is empty. Nothing was changed.")
-	}
-	again, err := a.term.Password("The same again: ")
-	if err == nil && again != password {
-		err = fault.New(vault.InvalidPassword, "The two passwords differ. Nothing was changed.")
-	}
-	return password, err
+	return err
 }
