@@ -3,7 +3,6 @@ package cmd
 import (
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -66,7 +65,7 @@ func noLinkFlag(c *cobra.Command) {
 }
 
 func (a *app) printCreation(created admin.Creation) error {
-	id, keys := wallet.IdentityOf(created.Account), filepath.Join(a.wallet.Home(), "keys.json")
+	id, keys := wallet.IdentityOf(created.Account), a.vaultFile()
 	if !created.Created {
 		message := "This home already has a wallet, which was left as it is."
 		return a.say(struct {

@@ -1,11 +1,12 @@
 package cmd
 
 import (
+	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/vault/secrets"
@@ -85,13 +86,19 @@ first key is imported, under the name that --account gives.`,
 				wallet.Identity
 				Vault   string `json:"vault"`
 				Message string `json:"message"`
-			}{wallet.IdentityOf(account), filepath.Join(a.wallet.Home(), "keys.json"), describeImport(account)})
+			}{wallet.IdentityOf(account), a.vaultFile(), describeImport(account)})
 		},
 	}
 	c.Flags().BoolVar(&phrase, "phrase", false, "import a recovery phrase")
 	c.Flags().BoolVar(&key, "key", false, "import a private key")
 	c.Flags().StringVar(&in.Name, "account", "", "the new account's `name`")
 	networksFlag(c, &networks)
+	c.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
+		if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok && bad.GetFlag().Value.Type() == "bool" {
+			return secretInArguments(c) // --key=0x…, which the parser's own error repeats
+		}
+		return flagError(c, err)
+	})
 	for _, name := range []string{"replace", "force"} { // the TypeScript client's, known so as to be explained
 		c.Flags().BoolVar(&replace, name, false, "")
 		_ = c.Flags().MarkHidden(name) // fails only for a flag that does not exist

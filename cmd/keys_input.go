@@ -16,11 +16,15 @@ import (
 func noSecretArgs(most int) cobra.PositionalArgs {
 	return func(c *cobra.Command, args []string) error {
 		if _, err := secrets.ParseKey(optional(args, 0)); err == nil || len(args) > most {
-			return usage(c, "A phrase or key never goes on the command line, where other programs and the shell's history see it. "+
-				"Leave it out and answer the prompt. Usage: %s", c.UseLine())
+			return secretInArguments(c)
 		}
 		return nil
 	}
+}
+
+func secretInArguments(c *cobra.Command) error {
+	return usage(c, "A phrase or key never goes on the command line, where other programs and the shell's history see it. "+
+		"Leave it out and answer the prompt. Usage: %s", c.UseLine())
 }
 
 // readKey reads the file at path or, with no path, the terminal or pipe.

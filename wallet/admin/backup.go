@@ -111,16 +111,17 @@ func discard(draft *os.File) {
 }
 
 func addDocuments(w *archive.Writer, home string) error {
-	files := os.DirFS(home)
-	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+	return fs.WalkDir(os.DirFS(home), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil, name == ".":
 		case !isDocument(name) && entry.IsDir():
 			return fs.SkipDir
 		case isDocument(name):
 			var info fs.FileInfo
-			if info, err = fs.Stat(files, name); err == nil && info.Mode().IsRegular() { // through any link
-				err = w.Add(name, filepath.Join(home, name))
+			file := filepath.Join(home, name)
+			// Through any link, and never an earlier backup, or each would double the next.
+			if info, err = os.Stat(file); err == nil && info.Mode().IsRegular() && archive.Recognize(file) != nil {
+				err = w.Add(name, file)
 			}
 		}
 		if errors.Is(err, fs.ErrNotExist) {
@@ -130,11 +131,11 @@ func addDocuments(w *archive.Writer, home string) error {
 	})
 }
 
-// isDocument leaves out what belongs to running processes, drafts, other
-// backups, the TypeScript client's files, and the two that are copied apart.
+// isDocument leaves out what belongs to running processes, drafts, the
+// TypeScript client's files, and the two that are copied apart.
 func isDocument(name string) bool {
 	return !slices.Contains([]string{"keys.json", store.FileName, "session", "callers", "cache", "lost+found"}, name) &&
-		!slices.Contains([]string{".lock", ".tmp", ".new", ".part", ".age"}, path.Ext(name)) &&
+		!slices.Contains([]string{".lock", ".tmp", ".new", ".part"}, path.Ext(name)) &&
 		!strings.HasPrefix(path.Base(name), ".") && !tshome.Owns(name)
 }
 

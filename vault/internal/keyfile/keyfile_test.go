@@ -10,7 +10,7 @@ import (
 // Whoever alters the header can also redo the checksum, but not the AEAD's tag.
 func TestHeaderIsAuthenticated(t *testing.T) {
 	t.Parallel()
-	opened, err := Create(t.TempDir(), Contents{Phrase: "words"}, Protection{Password: "password", Cost: MinCost})
+	opened, err := Create(t.TempDir(), Contents{Phrase: "words"}, Protection{Password: "password", Cost: MinCost}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
