@@ -12,7 +12,6 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
@@ -57,8 +56,8 @@ type versioned[T any] struct {
 	Value   T   `json:"value"`
 }
 
-func tokensName(address chain.Address) string     { return "link/" + accounts.Key(address) }
-func deviceCodeName(address chain.Address) string { return "link-grant/" + accounts.Key(address) }
+func tokensName(address chain.Address) string     { return "link/" + address.String() }
+func deviceCodeName(address chain.Address) string { return "link-grant/" + address.String() }
 
 func unseal[T any](s Secrets, name string) (value T, found bool, err error) {
 	data, err := s.Get(name)
@@ -111,7 +110,7 @@ func (c *Client) locked(ctx context.Context, address chain.Address, fn func(cont
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return fmt.Errorf("lock the account's link: %w", err)
 	}
-	lock := flock.New(filepath.Join(dir, accounts.Key(address)+".lock"), flock.SetPermissions(0o600))
+	lock := flock.New(filepath.Join(dir, address.String()+".lock"), flock.SetPermissions(0o600))
 	defer lock.Close()
 	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
 		return fmt.Errorf("lock the account's link: %w", err)

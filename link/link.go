@@ -95,6 +95,9 @@ func Active(tx *store.Tx, address chain.Address) (Link, error) {
 	return l, fault.New(CodeNotLinked, "The account %s is not linked to an owner.", name).WithNext("vapi login --account %s", name)
 }
 
+// Absent reports whether err says that an account has no link that stands.
+func Absent(err error) bool { return fault.Is(err, CodeNotLinked) || fault.Is(err, CodeRevoked) }
+
 // ConfirmedOwner returns the owner to whom an account's money may go outside its caps.
 func ConfirmedOwner(tx *store.Tx, address chain.Address) (owner chain.Address, ok bool) {
 	if l, _ := Get(tx, address); l.Confirmed() {

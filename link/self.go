@@ -5,10 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"time"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
-	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/internal/store"
 )
@@ -21,23 +21,47 @@ type Self struct {
 	Paused bool
 }
 
-// Self asks the service about an account's link.
+// Self asks the service about an account's link. If it names another owner than
+// the stored one, that owner is stored, unconfirmed.
 func (c *Client) Self(ctx context.Context, address chain.Address) (Self, error) {
+	t, err := c.freshTokens(ctx, address)
+	if err != nil {
+		return Self{}, err
+	}
+	return c.selfWith(ctx, t)
+}
+
+// Glance is [Client.Self] for a caller in a hurry. A refresh cannot be cut
+// short, so it begins one only once the service has shown that it answers.
+func (c *Client) Glance(ctx context.Context, address chain.Address) (Self, error) {
+	if _, err := c.active(address); err != nil {
+		return Self{}, err
+	}
+	t, err := c.tokensOf(address)
+	if err != nil {
+		return Self{}, err
+	}
+	return c.selfWith(ctx, t)
+}
+
+func (c *Client) selfWith(ctx context.Context, t tokens) (Self, error) {
+	reply, err := c.doWith(ctx, t, Call{Method: http.MethodGet, Path: selfPath})
+	if err != nil {
+		return Self{}, err
+	}
 	var self struct {
 		Owner  chain.Address `json:"owner"`
 		Status string        `json:"status"`
 		Paused bool          `json:"paused"`
 	}
-	err := c.get(ctx, address, selfPath, &self)
-	return Self{self.Owner, self.Paused || self.Status == "paused"}, err
-}
-
-func (c *Client) get(ctx context.Context, address chain.Address, path string, into any) error {
-	reply, err := c.Do(ctx, address, Call{Method: http.MethodGet, Path: path})
-	if err != nil {
-		return err
+	if err := reply.Decode(&self); err != nil || self.Owner.IsZero() {
+		return Self{}, cmp.Or(err, errGarbled())
 	}
-	return reply.Decode(into)
+	return Self{self.Owner, self.Paused || self.Status == "paused"}, c.edit(t.Link.Address, func(l *Link) {
+		if l.Owner != self.Owner && l.LinkedAt.Equal(t.Link.LinkedAt) {
+			l.Owner, l.ConfirmedAt = self.Owner, time.Time{}
+		}
+	})
 }
 
 // A Family is an owner's agents on all devices, the caller included.
@@ -72,7 +96,11 @@ func (c *Client) Siblings(ctx context.Context, address chain.Address) (Family, e
 		Owner *chain.Address    `json:"owner"`
 		Rows  []json.RawMessage `json:"siblings"`
 	}
-	if err := c.get(ctx, address, selfPath+"/siblings", &page); err != nil {
+	reply, err := c.Do(ctx, address, Call{Method: http.MethodGet, Path: selfPath + "/siblings"})
+	if err != nil {
+		return Family{}, err
+	}
+	if err := reply.Decode(&page); err != nil {
 		return Family{}, err
 	}
 	clean := func(s string) string { return safetext.Clip(safetext.Line(s), 80) }
@@ -97,7 +125,7 @@ func (c *Client) Siblings(ctx context.Context, address chain.Address) (Family, e
 func (c *Client) Unlink(ctx context.Context, address chain.Address) (routerKeysLive bool, err error) {
 	reply, err := c.Do(ctx, address, Call{Method: http.MethodDelete, Path: selfPath})
 	switch {
-	case fault.Is(err, CodeRevoked), fault.Is(err, CodeNotLinked):
+	case Absent(err):
 	case err != nil || !reply.OK():
 		return false, cmp.Or(err, reply.Err())
 	}

@@ -3,10 +3,14 @@ package wallet
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/link"
 )
@@ -60,7 +64,80 @@ func (w *Wallet) BeginLink(ctx context.Context, a accounts.Account, opts LinkOpt
 	if !req.Sponsor.IsZero() {
 		req.RouterAllowance = cmp.Or(req.RouterAllowance, &a.PerDay)
 	}
-	return w.Links().Begin(ctx, req)
+	g, err := w.Links().Begin(ctx, req)
+	if err != nil && fault.From(err).Next == "" {
+		err = fault.From(err).WithNext("vapi login --account %s", a.Name)
+	}
+	return g, err
+}
+
+// A StartedLink is a code for an owner to approve.
+type StartedLink struct {
+	Identity
+	PendingLink
+	// Linked says that there is nothing to approve, because the owner trusts this device.
+	Linked  bool   `json:"linked"`
+	Message string `json:"message"`
+}
+
+// StartLink is [Wallet.BeginLink] for a server, which goes on polling once it has
+// answered. Asking again gives the same code.
+func (w *Wallet) StartLink(ctx context.Context, account string, opts LinkOptions) (StartedLink, error) {
+	a, err := w.Account(account)
+	if err != nil {
+		return StartedLink{}, err
+	}
+	g, err := w.BeginLink(ctx, a, opts)
+	if err != nil {
+		return StartedLink{}, err
+	}
+	started := StartedLink{Identity: IdentityOf(a), PendingLink: *pendingOf(g), Message: askOwner(g)}
+	if g.AutoApproved {
+		if l, err := w.Links().Link(ctx, a.Address); err == nil {
+			started.Linked, started.Message = true, fmt.Sprintf("Linked to %s, who trusts this device. There is nothing to approve.", l.Owner)
+			return started, nil
+		}
+	}
+	w.watchGrant(g)
+	return started, nil
+}
+
+// watching keeps this process to one background poller for each grant.
+var watching singleflight.Group
+
+// watchGrant polls until g is answered or the process ends.
+func (w *Wallet) watchGrant(g link.Grant) {
+	watching.DoChan(w.dir+" "+g.UserCode, func() (any, error) { return w.Links().Await(context.Background(), g) })
+}
+
+// An Unlinked is an account that no longer has a link.
+type Unlinked struct {
+	Identity
+	Unlinked bool   `json:"unlinked"`
+	Message  string `json:"message"`
+}
+
+// Unlink revokes an account's link and forgets its tokens. With force it forgets
+// them even if the service cannot be told.
+func (w *Wallet) Unlink(ctx context.Context, account string, force bool) (Unlinked, error) {
+	a, err := w.Account(account)
+	if err != nil {
+		return Unlinked{}, err
+	}
+	result := Unlinked{IdentityOf(a), true, "The account " + a.Name + " is unlinked. Its money and limits are unchanged."}
+	routerKeysLive, err := w.Links().Unlink(ctx, a.Address)
+	switch {
+	case routerKeysLive:
+		result.Message += " The service did not finish cleaning up, so a Router key may still work: check in the console."
+	case err != nil && force:
+		result.Message = "The link is forgotten here, but the service was not told. Revoke it in the console too."
+		err = w.Links().Forget(ctx, a.Address)
+	case err != nil:
+		cause := fault.From(err)
+		err = fault.New(cause.Code, "The link could not be revoked, so it was kept. %w", err).
+			WithNext("%s", cmp.Or(cause.Next, "vapi logout --force --account "+a.Name))
+	}
+	return result, err
 }
 
 // sponsor picks the account whose token may get req approved with no browser.
