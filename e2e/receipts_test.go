@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math/big"
@@ -11,10 +12,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
+	"github.com/ethereum/go-ethereum/common/hexutil"
+	"github.com/ethereum/go-ethereum/rpc"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
@@ -135,6 +139,42 @@ func TestVerifyNamesTheBlocksThatItCouldNotRead(t *testing.T) {
 	w.behindRPC(func(request []byte) bool { return bytes.Contains(request, []byte("eth_getLogs")) })
 	w.json("receipts", "verify").exits(3).has("verdict", "incomplete").has("confirmed", "1").
 		has("unchecked.length", "1").has("unchecked.0.blocks.length", "2").says("history is pruned")
+}
+
+// prunedNode has 10,001 blocks of two seconds, and no logs before block 5,500.
+type prunedNode struct {
+	head  time.Time
+	pages atomic.Int64 // those served
+}
+
+func (*prunedNode) ChainId() hexutil.Uint64 { return evm.ChainID }
+
+func (n *prunedNode) GetBlockByNumber(number rpc.BlockNumber, _ bool) map[string]hexutil.Uint64 {
+	if number == rpc.LatestBlockNumber {
+		number = 10_000
+	}
+	return map[string]hexutil.Uint64{"number": hexutil.Uint64(number), "timestamp": hexutil.Uint64(n.head.Unix() - 2*(10_000-number.Int64()))}
+}
+
+func (n *prunedNode) GetLogs(filter struct{ FromBlock hexutil.Uint64 }) ([]chain.Log, error) {
+	if filter.FromBlock < 5500 {
+		return nil, errors.New("history is pruned")
+	}
+	n.pages.Add(1)
+	return []chain.Log{}, nil
+}
+
+func TestVerifyReadsAsFarBackAsANodeKeepsLogs(t *testing.T) {
+	w := newWorld(t)
+	node, server := &prunedNode{head: time.Now()}, rpc.NewServer()
+	must(t, server.RegisterName("eth", node))
+	url, err := w.Listen(server)
+	must(t, err)
+	w.vapi("config", "set", "networks."+evm.Name+".rpcUrl", url).ok()
+
+	w.json("receipts", "verify").exits(3).has("unchecked.length", "1").has("unchecked.0.blocks", "[0,6000]")
+	equal(t, "pages", node.pages.Load(), 4)
+	w.json("receipts", "verify", "--range", "2h").ok()
 }
 
 func TestVerifyDoesNotAskAboutEachReceipt(t *testing.T) {

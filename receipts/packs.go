@@ -38,8 +38,9 @@ func repack(tx *store.Tx, e Entry) {
 		return
 	}
 	var list []Summary
-	for ok := true; pack != ""; {
+	for pack != "" {
 		var s Summary
+		var ok bool
 		if pack, ok = s.cutFrom(pack); !ok {
 			tx.Damaged(errBadPack)
 			return
@@ -103,7 +104,8 @@ func (l *Ledger) Summaries(p Period) iter.Seq2[*Summary, error] {
 				break
 			}
 			for _, pack := range page {
-				for ok := true; pack != ""; {
+				for pack != "" {
+					var ok bool
 					if pack, ok = s.cutFrom(pack); !ok {
 						yield(nil, l.db.Damaged(errBadPack))
 						return

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/url"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -182,19 +183,22 @@ func (c *counter) stats(now time.Time) Stats {
 
 // top ranks the services by one measure, then the other, then name and URL.
 func (c *counter) top(measures func(*Service) (first, second int64)) []Service {
-	order := func(a, b Service) int {
-		a1, a2 := measures(&a)
-		b1, b2 := measures(&b)
-		return cmp.Or(cmp.Compare(b1, a1), cmp.Compare(b2, a2), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ResourceURL, b.ResourceURL))
+	byMeasure := func(a, b *Service) int {
+		a1, a2 := measures(a)
+		b1, b2 := measures(b)
+		return cmp.Or(cmp.Compare(b1, a1), cmp.Compare(b2, a2))
 	}
 	top := make([]Service, 0, topCount+1)
 	for _, s := range c.services {
+		if len(top) == topCount && byMeasure(s, &top[topCount-1]) > 0 {
+			continue
+		}
 		s.ProviderHost = hostOf(s.ResourceURL)
 		s.Name = cmp.Or(s.Name, s.ProviderHost)
-		if len(top) < topCount || order(*s, top[topCount-1]) < 0 {
-			i, _ := slices.BinarySearchFunc(top, *s, order)
-			top = slices.Insert(top, i, *s)[:min(len(top)+1, topCount)]
-		}
+		i := sort.Search(len(top), func(i int) bool {
+			return cmp.Or(byMeasure(s, &top[i]), cmp.Compare(s.Name, top[i].Name), cmp.Compare(s.ResourceURL, top[i].ResourceURL)) < 0
+		})
+		top = slices.Insert(top, i, *s)[:min(len(top)+1, topCount)]
 	}
 	return top
 }
