@@ -40,9 +40,13 @@ func (a *app) describeAccounts(w io.Writer, list []wallet.AccountStatus) {
 		fmt.Fprintln(w, "There is no account yet; `vapi init` makes one.")
 		return
 	}
-	rows := [][]string{{"ACCOUNT", "ADDRESS", "USDC", "LEFT TODAY", ""}}
+	rows := [][]string{{"ACCOUNT", "ADDRESS", "USDC", "LEFT TODAY"}}
 	for _, account := range list {
-		rows = append(rows, []string{markDefault(account), account.Address.String(), holdings(account), roomToday(account), account.Label})
+		name := markDefault(account)
+		if account.Label != "" {
+			name += " (" + account.Label + ")"
+		}
+		rows = append(rows, []string{name, account.Address.String(), holdings(account), roomToday(account)})
 	}
 	if fitTable(w, a.out, rows) {
 		return
@@ -51,7 +55,7 @@ func (a *app) describeAccounts(w io.Writer, list []wallet.AccountStatus) {
 		if i > 0 {
 			fmt.Fprintln(w)
 		}
-		hang(w, a.out, row[0]+"  ", row[4])
+		fmt.Fprintln(w, wrap(row[0], a.out))
 		fmt.Fprintf(w, "  %s\n  USDC: %s  Left today: %s\n", row[1], row[2], row[3])
 	}
 }

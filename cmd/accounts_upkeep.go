@@ -15,8 +15,8 @@ import (
 	"github.com/vapi/vapi/wallet"
 )
 
-// CodeRemovalUnconfirmed is a removal for which the name was not typed.
-const CodeRemovalUnconfirmed fault.Code = "not_confirmed"
+// CodeUnconfirmed is an act that the person was to confirm, and did not.
+const CodeUnconfirmed fault.Code = "not_confirmed"
 
 func (a *app) accountUpkeepCommands() []*cobra.Command {
 	return []*cobra.Command{
@@ -112,11 +112,11 @@ USDC or whose balance cannot be read on any enabled network.`,
 
 func (a *app) confirmRemoval(account accounts.Account) error {
 	if !a.inTerminal {
-		return fault.New(CodeRemovalUnconfirmed, "There is no terminal to confirm in. Nothing was removed.").WithNext("vapi accounts remove %s --force", account.Name)
+		return fault.New(CodeUnconfirmed, "There is no terminal to confirm in. Nothing was removed.").WithNext("vapi accounts remove %s --force", account.Name)
 	}
 	typed, err := a.ask(fmt.Sprintf("Type %s to remove it: ", account.Name))
 	if err == nil && !strings.EqualFold(typed, account.Name) {
-		err = fault.New(CodeRemovalUnconfirmed, "That is not the account's name. Nothing was removed.")
+		err = fault.New(CodeUnconfirmed, "That is not the account's name. Nothing was removed.")
 	}
 	return err
 }

@@ -68,7 +68,7 @@ func fundingPage(registry string, network chain.Network, address chain.Address) 
 }
 
 func depositInstructions(network chain.Network, address chain.Address) string {
-	return fmt.Sprintf("Send USDC on %s to %s. Paying needs no gas.", network.Title, address)
+	return fmt.Sprintf("Send USDC on %s to %s.", network.Title, address)
 }
 
 func overCeiling(a accounts.Account, amount *chain.Amount) string {
