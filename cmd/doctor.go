@@ -21,7 +21,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the wallet, and say how to fix what is wrong",
 		Long: `Check file permissions, settings, the vault, its keyring and session, the
-database, each network's RPC endpoint and the clock. Exit 1 if a check fails.
+database, each network's RPC endpoint, the clock and MCP client configs. Exit 1
+if a check fails.
 
 --repair replaces a damaged state.db, and takes a person. The accounts come back
 paused, with today's spending read from the chain. Receipts and all else stay

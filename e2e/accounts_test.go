@@ -4,10 +4,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/vapi/vapi/internal/sandbox/evm"
 	"github.com/vapi/vapi/internal/store"
+	"github.com/vapi/vapi/vault/secrets"
 	"github.com/vapi/vapi/wallet"
 )
 
@@ -67,4 +69,16 @@ func TestRepairKeepsWhatIsStillReadable(t *testing.T) {
 	is, err := os.Stat(filepath.Join(w.home.Dir, store.FileName))
 	must(t, err)
 	equal(t, "the copy's mode", was.Mode(), is.Mode())
+}
+
+func TestDoctorsFixForALostVaultWorks(t *testing.T) {
+	w := newWorld(t)
+	opened, err := secrets.Open(w.home.Dir, password)
+	must(t, err)
+	w.vapi("pay", w.MarketURL+"/weather").ok()
+	must(t, os.Remove(filepath.Join(w.home.Dir, "keys.json")))
+
+	w.vapi("doctor").exits(1).says("accounts but no keys.json", "vapi restore")
+	w.feeding(strings.Join(opened.Phrase().Words(), " ")).vapi("restore").ok()
+	w.json("status").has("accounts.0.name", "main").has("accounts.0.spentTodayUsd", "0.01").has("warnings", "")
 }

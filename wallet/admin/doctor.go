@@ -17,6 +17,7 @@ import (
 	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/config"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/mcpclients"
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/receipts"
@@ -50,25 +51,26 @@ type Diagnosis struct {
 	Findings []Finding `json:"findings"`
 }
 
-// A Check examines one part of a wallet, and changes nothing.
-type Check struct {
-	Name string
-	// Run's findings take the check's name unless they have their own.
-	Run func(context.Context) []Finding
-	// IfStuck is the fix for a check that does not end in time.
-	IfStuck string
+// A checkup examines one part of a wallet, and changes nothing.
+type checkup struct {
+	name string
+	// run's findings take the checkup's name unless they have their own.
+	run func(context.Context) []Finding
+	// ifStuck is the fix for a checkup that does not end in time.
+	ifStuck string
 }
 
-// Doctor runs the wallet's checks, and any more that are given, all at once.
-func (a *Admin) Doctor(ctx context.Context, more ...Check) Diagnosis {
+// Doctor runs every check at once.
+func (a *Admin) Doctor(ctx context.Context) Diagnosis {
 	const slowDisk = "Check the disk that holds the wallet's folder."
-	checks := append([]Check{
+	checks := []checkup{
 		{"permissions", a.checkPermissions, slowDisk},
 		{"settings", a.checkSettings, slowDisk},
 		{"vault", a.checkVault, "Unlock the OS keyring, and run `vapi vault lock` to end a stuck session."},
 		{"database", a.checkDatabase, "Another vapi holds state.db.lock. Resume or end that process."},
 		{"network", a.checkNetworks, "vapi config list"},
-	}, more...)
+		{"mcp clients", checkClients, "Check the disks that hold your home folder and this one."},
+	}
 
 	found := make([][]Finding, len(checks))
 	var running sync.WaitGroup
@@ -80,18 +82,18 @@ func (a *Admin) Doctor(ctx context.Context, more ...Check) Diagnosis {
 	return Diagnosis{!slices.ContainsFunc(all, func(f Finding) bool { return f.Result == Fail }), all}
 }
 
-func (c Check) findings(ctx context.Context) (found []Finding) {
+func (c checkup) findings(ctx context.Context) (found []Finding) {
 	ctx, cancel := context.WithTimeout(ctx, doctorPatience)
 	defer cancel()
 	done := make(chan []Finding, 1)
-	go func() { done <- c.Run(ctx) }()
+	go func() { done <- c.run(ctx) }()
 	select {
 	case found = <-done:
 	case <-ctx.Done():
-		found = []Finding{{Result: Fail, Detail: "The check did not end in time.", Fix: c.IfStuck}}
+		found = []Finding{{Result: Fail, Detail: "The check did not end in time.", Fix: c.ifStuck}}
 	}
 	for i := range found {
-		found[i].Check = cmp.Or(found[i].Check, c.Name)
+		found[i].Check = cmp.Or(found[i].Check, c.name)
 	}
 	return found
 }
@@ -163,6 +165,29 @@ func (a *Admin) checkSettings(context.Context) (found []Finding) {
 	}
 	if found == nil {
 		return []Finding{passed("", "They are valid.")}
+	}
+	return found
+}
+
+// checkClients looks for MCP clients that would start the public npm package,
+// which is another program and keeps none of this wallet's limits.
+func checkClients(context.Context) (found []Finding) {
+	clients, err := mcpclients.Clients()
+	if err != nil {
+		return []Finding{{Result: Warn, Detail: err.Error(), Fix: "Set HOME, and run this in a folder that exists."}}
+	}
+	for _, client := range clients {
+		places, err := client.Fetchers()
+		if err != nil {
+			found = append(found, Finding{Result: Warn, Detail: err.Error(), Fix: "Correct that file, so that it can be checked."})
+		}
+		for _, place := range places {
+			found = append(found, Finding{Result: Fail, Fix: "vapi mcp install " + client.Name,
+				Detail: fmt.Sprintf("The server %q in %s fetches vapi-network from npm, which is not this program.", place.Name, place.Path)})
+		}
+	}
+	if found == nil {
+		return []Finding{passed("", "None fetches another program in place of this one.")}
 	}
 	return found
 }

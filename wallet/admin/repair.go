@@ -119,6 +119,7 @@ func (a *Admin) findAccounts(ctx context.Context, r *rebuild) error {
 	if err != nil {
 		return err
 	}
+	var scanned uint32
 	// The scan ends after a whole batch in which no address is in use.
 	for from, inUse := 0, true; inUse; from += scanBatch {
 		batch, err := numbered(a.opened.Phrase(), from, scanBatch)
@@ -129,7 +130,7 @@ func (a *Admin) findAccounts(ctx context.Context, r *rebuild) error {
 		if err != nil {
 			return err
 		}
-		inUse = false
+		inUse, scanned = false, uint32(from+scanBatch)
 		for _, account := range batch {
 			if account.Index == 0 || funded[account.Address] || r.spent[account.Address] > 0 {
 				r.adopt(account)
@@ -140,10 +141,7 @@ func (a *Admin) findAccounts(ctx context.Context, r *rebuild) error {
 	for _, key := range a.opened.ImportedKeys() {
 		r.adopt(accounts.Account{Address: key.Address(), Imported: true})
 	}
-	unseen := slices.DeleteFunc(slices.Clone(r.accounts), func(account accounts.Account) bool {
-		_, seen := r.spent[account.Address]
-		return seen
-	})
+	unseen := slices.DeleteFunc(slices.Clone(r.accounts), func(account accounts.Account) bool { return !account.Imported && account.Index < scanned })
 	_, err = r.survey(ctx, clients, unseen)
 	return err
 }
@@ -160,13 +158,19 @@ func (r *rebuild) survey(ctx context.Context, clients []*chain.Client, of []acco
 		if err != nil {
 			return nil, err
 		}
-		sent, err := client.Outflows(ctx, addresses, r.midnight)
+		today, err := client.Blocks(ctx, r.midnight, time.Time{})
+		var outflows []chain.Outflow
+		if err == nil && !today.Empty() {
+			outflows, err = client.Outflows(ctx, addresses, today)
+		}
 		if err != nil {
 			return nil, err
 		}
+		for _, out := range outflows {
+			r.spent[out.From] += out.Amount
+		}
 		for i, address := range addresses {
 			funded[address] = funded[address] || balances[i] > 0
-			r.spent[address] += sent[address]
 		}
 	}
 	return funded, nil
