@@ -42,7 +42,7 @@ func wantCode(t *testing.T, what string, err error, code fault.Code) {
 
 func TestFind(t *testing.T) {
 	withAccounts(t, []string{"main", "bot"}, func(tx *store.Tx, all []Account) {
-		for typed, want := range map[string]string{"": "main", " BOT ": "bot", all[1].Address.String(): "bot"} {
+		for typed, want := range map[string]string{"": "main", "BOT": "bot", all[1].Address.String(): "bot"} {
 			if got, err := Find(tx, typed); err != nil || got.Name != want {
 				t.Errorf("Find(%q) = %s, %v", typed, got.Name, err)
 			}

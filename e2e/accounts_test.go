@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -81,4 +83,28 @@ func TestDoctorsFixForALostVaultWorks(t *testing.T) {
 	w.vapi("doctor").exits(1).says("accounts but no keys.json", "vapi restore")
 	w.feeding(strings.Join(opened.Phrase().Words(), " ")).vapi("restore").ok()
 	w.json("status").has("accounts.0.name", "main").has("accounts.0.spentTodayUsd", "0.01").has("warnings", "")
+}
+
+// A spoilt page that is free does no harm, and needs no repair.
+func TestDoctorMendsADatabaseWithAnyPageSpoilt(t *testing.T) {
+	w := newWorld(t)
+	w.vapi("pay", w.MarketURL+"/weather").ok()
+	path, size := filepath.Join(w.home.Dir, store.FileName), os.Getpagesize()
+	sound, err := os.ReadFile(path)
+	must(t, err)
+	repairs := 0
+	for page := 2; page < min(len(sound)/size, 12); page++ {
+		spoilt := slices.Clone(sound)
+		copy(spoilt[page*size:], bytes.Repeat([]byte{0xa5}, size))
+		must(t, os.WriteFile(path, spoilt, 0o600))
+		if diagnosis := w.vapi("doctor"); diagnosis.exit != 0 {
+			diagnosis.exits(1).says("vapi doctor --repair")
+			w.json("doctor", "--repair").has("repaired", "true")
+			repairs++
+		}
+		w.json("status").has("accounts.0.spentTodayUsd", "0.01")
+	}
+	if repairs == 0 {
+		t.Error("no damage was ever found")
+	}
 }
