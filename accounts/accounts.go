@@ -36,8 +36,23 @@ type Account struct {
 	CreatedAt time.Time     `json:"createdAt"`
 	// RemovedAt is set while the account is in the trash.
 	RemovedAt time.Time `json:"removedAt,omitzero"`
+	// Swarm is the account's place in a swarm, if it has one.
+	Swarm Place `json:"swarm,omitzero"`
 	Policy
 }
+
+// A Place says where in a swarm an account stands, which decides where its
+// money may go outside the caps.
+type Place struct {
+	Name string `json:"name"`
+	// Treasury is the swarm's treasury. A treasury names itself.
+	Treasury chain.Address `json:"treasury"`
+	// Funder is the account that a treasury returns its money to.
+	Funder chain.Address `json:"funder,omitzero"`
+}
+
+// IsTreasury reports whether the account holds a swarm's capital.
+func (a Account) IsTreasury() bool { return !a.Address.IsZero() && a.Swarm.Treasury == a.Address }
 
 // Removed reports whether the account is in the trash.
 func (a Account) Removed() bool { return !a.RemovedAt.IsZero() }
@@ -68,6 +83,15 @@ func Key(address chain.Address) string { return string(address[:]) }
 // At returns the account with this address, even one in the trash.
 func At(tx *store.Tx, address chain.Address) (Account, bool) {
 	return byAddress.Get(tx, Key(address))
+}
+
+// NameOf returns the name of the account with this address or, if there is
+// none, the address.
+func NameOf(tx *store.Tx, address chain.Address) string {
+	if a, ok := At(tx, address); ok {
+		return a.Name
+	}
+	return address.String()
 }
 
 // Lookup returns the live account with this name or address.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/receipts"
 	"github.com/vapi/vapi/wallet"
 )
 
@@ -34,7 +35,10 @@ func (a *app) resume(c *cobra.Command, id, outputPath string) error {
 	}
 	defer out.discard()
 	settlement, resp, err := a.wallet.Resume(c.Context(), id, out.preview())
-	if err != nil {
+	if fault.Is(err, receipts.CodeNotFound) {
+		_, err = a.wallet.ResumeOther(c.Context(), id, a.printMovement)
+		return err
+	} else if err != nil {
 		return err
 	}
 	if resp == nil {

@@ -77,6 +77,8 @@ type Entry struct {
 	// credential headers, neither of which is stored.
 	Fingerprint string `json:"fingerprint,omitempty"`
 	Credentials string `json:"credentials,omitempty"`
+	// Movement is the saved plan that the entry pays a leg of, if any.
+	Movement string `json:"movement,omitempty"`
 	// Follows is an earlier try at the same purchase that was never delivered.
 	Follows string `json:"follows,omitempty"`
 	// Charges are the tallies that the amount counts in until it expires.

@@ -127,6 +127,9 @@ func (p Purchase) bound(tx *store.Tx) (*Entry, error) {
 	}
 	id, ok := requests.Get(tx, Hash(p.Scope, p.RequestID))
 	if !ok {
+		if _, taken := movementNames.Get(tx, Hash(p.Scope, p.RequestID)); taken {
+			return nil, requestConflict()
+		}
 		return nil, nil
 	}
 	e, err := Get(tx, id)
@@ -134,10 +137,14 @@ func (p Purchase) bound(tx *store.Tx) (*Entry, error) {
 		return nil, err
 	}
 	if e.Fingerprint != p.fingerprint() && e.Fingerprint != p.fingerprintOf(p.Fallback) {
-		return nil, fault.New(CodeRequestConflict,
-			"That request id was first used with another account, method, URL, body or amount. Nothing was paid; give this request an id of its own.")
+		return nil, requestConflict()
 	}
 	return &e, nil
+}
+
+func requestConflict() error {
+	return fault.New(CodeRequestConflict,
+		"That request id was first used with another account, method, URL, body, recipient or amount. Nothing was paid; give this request an id of its own.")
 }
 
 func (p Purchase) bind(tx *store.Tx, id string) {

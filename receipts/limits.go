@@ -1,6 +1,7 @@
 package receipts
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"time"
@@ -37,6 +38,9 @@ func (l *Ledger) judge(tx *store.Tx, r Reservation) (verdict, error) {
 		v.refusal = overLimit(CodeMaxPrice, e.Amount, *e.MaxPrice, "The price %s is over this call's maximum of %s.", e.Amount, *e.MaxPrice)
 		return v, nil
 	}
+	if v.refusal = r.checkRecipient(tx, a); v.refusal != nil {
+		return v, nil
+	}
 	if !r.Uncapped {
 		if v.applyPolicy(tx, r, now); v.refusal != nil {
 			return v, nil
@@ -56,7 +60,10 @@ func (v *verdict) applyPolicy(tx *store.Tx, r Reservation, now time.Time) {
 		return
 	}
 	v.charges = append(v.charges, dayTally(a.Address, now))
-	if over := overCap(a, e.Amount, Spent(tx, a.Address, now)); over != nil {
+	if r.approved {
+		return
+	}
+	if over := overCap(a, cmp.Or(r.largest, e.Amount), e.Amount, Spent(tx, a.Address, now)); over != nil {
 		v.full = over.code == CodePerDayCap
 		if e.Kind == Payment {
 			v.refusal = over.refusal(a, e.Amount)
@@ -79,6 +86,10 @@ func barred(a accounts.Account, t Terms) *fault.Error {
 		return fault.New(CodePaused, "The account %s is paused. Nothing was sent.", a.Name).
 			WithNext("vapi accounts resume %s", a.Name)
 	}
+	if t.Kind != Transfer && a.IsTreasury() {
+		return fault.New(CodeTreasury, "%s is a swarm's treasury, which pays no seller. Nothing was sent; pay from one of its members.", a.Name).
+			WithNext("vapi swarm status %s", a.Swarm.Name)
+	}
 	if t.Kind == Transfer || len(a.Allow) == 0 {
 		return nil
 	}
@@ -100,11 +111,12 @@ type excess struct {
 	reason       string
 }
 
-func overCap(a accounts.Account, amount, spent chain.Amount) *excess {
+// overCap judges an amount that is paid in calls of at most largest.
+func overCap(a accounts.Account, largest, amount, spent chain.Amount) *excess {
 	switch {
-	case amount > a.PerCall:
+	case largest > a.PerCall:
 		return &excess{CodePerCallCap, a.PerCall, spent,
-			fmt.Sprintf("%s is over %s's per-call cap of %s.", amount, a.Name, a.PerCall)}
+			fmt.Sprintf("%s is over %s's per-call cap of %s.", largest, a.Name, a.PerCall)}
 	case spent+amount > a.PerDay:
 		return &excess{CodePerDayCap, a.PerDay, spent,
 			fmt.Sprintf("%s would take %s past its per-day cap of %s: %s is spent or still open, until 00:00 UTC.", amount, a.Name, a.PerDay, spent)}

@@ -33,8 +33,13 @@ type Reservation struct {
 	Budgets []string
 	// ApproveAbove is a threshold of the caller's own, on top of the account's.
 	ApproveAbove *chain.Amount
-	// Uncapped lifts the account's policy, for money that is going home.
+	// Uncapped lifts the account's policy, for a transfer that is going home.
+	// Any other is refused.
 	Uncapped bool
+	// Clearance lets a transfer leave the wallet's own accounts.
+	Clearance Clearance
+	// Owner finds whom a person has confirmed as the payer's owner.
+	Owner OwnerFunc
 	// Provisional asks for [ErrMayFit] in place of a refusal that the chain
 	// could lift.
 	Provisional bool
@@ -43,6 +48,13 @@ type Reservation struct {
 	Waiting func() bool
 	// Also runs in the transaction that records the entry, and can fail it.
 	Also func(*store.Tx, Entry) error
+
+	// leg is the key of the leg that this pays, if it does.
+	leg string
+	// approved means that a person has allowed the whole of the leg's plan.
+	approved bool
+	// largest is the largest leg, where the amount is the sum of a plan's.
+	largest chain.Amount
 }
 
 // Reserve checks every limit, charges them and stores the authorization, all
@@ -65,6 +77,9 @@ func (l *Ledger) Reserve(r Reservation) (*Attempt, error) {
 		if prior.repeated != nil {
 			return ErrRepeat
 		}
+		if err := r.checkTurn(tx); err != nil {
+			return err
+		}
 		verdict, err := l.judge(tx, r)
 		if err != nil {
 			return err
@@ -73,9 +88,7 @@ func (l *Ledger) Reserve(r Reservation) (*Attempt, error) {
 			return ErrMayFit
 		}
 		if refusal = l.answer(tx, r, verdict); refusal != nil {
-			event := verdict.account.Event(EventRefused, refusal.Error())
-			event.Code = refusal.Code
-			audit.Record(tx, event)
+			recordRefusal(tx, verdict.account, refusal)
 			return nil // commits the refusal's record, and any request for approval
 		}
 
@@ -84,7 +97,11 @@ func (l *Ledger) Reserve(r Reservation) (*Attempt, error) {
 		e.Fingerprint, e.RequestID, e.Follows = r.Purchase.fingerprint(), r.Purchase.RequestID, prior.retire(tx)
 		insert(tx, e)
 		signatures.Put(tx, e.ID, r.Signed)
-		guards.Put(tx, guardKey(e), process)
+		if r.leg == "" {
+			guards.Put(tx, guardKey(e), process)
+		} else {
+			bindLeg(tx, r.leg, e.ID) // its movement guards it
+		}
 		r.Purchase.bind(tx, e.ID)
 		a.Entry = e
 		if r.Also != nil {
@@ -107,16 +124,28 @@ func (l *Ledger) Reserve(r Reservation) (*Attempt, error) {
 func (l *Ledger) Check(r Reservation) error {
 	return l.db.View(func(tx *store.Tx) error {
 		verdict, err := l.judge(tx, r)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case verdict.refusal != nil:
-			return verdict.refusal
-		case verdict.ask != "" && !l.granted(tx, r, verdict):
-			return fault.New(CodeApprovalRequired, "%s A person would have to approve it.", verdict.ask)
 		}
-		return nil
+		return l.foretell(tx, r, verdict)
 	})
+}
+
+// foretell is [Ledger.answer], without asking for an approval or using one up.
+func (l *Ledger) foretell(tx *store.Tx, r Reservation, v verdict) error {
+	switch {
+	case v.refusal != nil:
+		return v.refusal
+	case v.ask != "" && !l.granted(tx, r, v):
+		return fault.New(CodeApprovalRequired, "%s A person would have to approve it.", v.ask)
+	}
+	return nil
+}
+
+func recordRefusal(tx *store.Tx, a accounts.Account, refusal *fault.Error) {
+	event := a.Event(EventRefused, refusal.Error())
+	event.Code = refusal.Code
+	audit.Record(tx, event)
 }
 
 // A verdict is the limits' answer: allow, refuse or ask a person.

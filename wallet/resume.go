@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
@@ -31,6 +32,9 @@ type Settlement struct {
 	// ChainError is why the chain could not be asked. State is then only what
 	// was known before.
 	ChainError string `json:"chainError,omitempty"`
+
+	// MovementID is the movement that the receipt is a leg of, if any.
+	MovementID string `json:"movementId,omitempty"`
 
 	ResourceURL   string        `json:"resourceUrl"`
 	AmountUSD     chain.USD     `json:"amountUsd"`
@@ -59,12 +63,40 @@ func (w *Wallet) Resume(ctx context.Context, id string, preview int64) (Settleme
 	defer cancel()
 	f := w.reconcile(ctx, []receipts.Entry{e})[0]
 	resp, err := w.replay(account.Name, f.Entry, preview)
+	if err == nil && f.Kind == receipts.Transfer && f.State == receipts.Paid && !f.Delivered {
+		err = w.ledger.Deliver(f.ID, 0) // a transfer has nothing to collect but this news
+	}
 	if err == nil && f.err != nil && resp == nil && !f.Confirmed {
 		cause := fault.From(f.err)
 		err = fault.Unknown(cause.Code, "%w The payment may have gone through, so it stays counted.", f.err).
 			WithReceipt(e.ID).WithNext("%s", cmp.Or(cause.Next, "vapi pay --resume "+e.ID))
 	}
 	return f.settlement(account.Name), resp, err
+}
+
+// ResumeOther is [Wallet.Resume] for an id that names no receipt. A movement's
+// goes to [Wallet.CheckMovement]. An approval's gets an error that says how it stands.
+func (w *Wallet) ResumeOther(ctx context.Context, id string, report func(Movement) error) (Movement, error) {
+	m, err := w.CheckMovement(ctx, id, report)
+	if !fault.Is(err, receipts.CodeMovementUnknown) {
+		return m, err
+	}
+	if !strings.HasPrefix(strings.ToLower(strings.TrimSpace(id)), "ap_") {
+		return m, receipts.NotFound()
+	}
+	return m, w.db.View(func(tx *store.Tx) error {
+		a, err := w.ledger.Approval(tx, id)
+		switch {
+		case err != nil:
+			return err
+		case !w.seesOutlay(tx, a.Payer, a.Origin):
+			return receipts.NotFound()
+		case a.Granted:
+			return fault.New(receipts.CodeNotFound, "That is an approval, which a person has granted. Nothing has been paid under it; repeat the call.")
+		}
+		return fault.New(receipts.CodeApprovalRequired, "That is a request for approval, which waits for a person. Nothing has been paid under it.").
+			WithNext("vapi approve %s", a.ID)
+	})
 }
 
 // ResumeAll does as [Wallet.Resume] for every open entry that the caller may see.
@@ -92,11 +124,13 @@ func (w *Wallet) ResumeAll(ctx context.Context) ([]Settlement, error) {
 
 func (f finding) settlement(account string) Settlement {
 	s := Settlement{
-		Wallet: account, Receipt: f.ID, ResourceURL: f.URL, AmountUSD: chain.USD(f.Amount), Transaction: f.Transaction,
+		Wallet: account, Receipt: f.ID, MovementID: f.Movement, ResourceURL: f.URL, AmountUSD: chain.USD(f.Amount), Transaction: f.Transaction,
 		PaymentID: f.PaymentID, Network: f.Network, Token: f.Asset, Authorizer: f.Payer, Nonce: f.Nonce,
 		ValidBefore: strconv.FormatInt(f.ValidBefore, 10), ValidBeforeAt: clock.ISO(f.Expiry()),
 	}
 	switch {
+	case f.State == receipts.Expired && f.Movement != "":
+		s.State, s.Message = Expired, fmt.Sprintf("The %s was never taken under this signature and no longer can be. It is a leg of the movement %s, which may sign it anew.", f.Amount, f.Movement)
 	case f.State == receipts.Expired:
 		s.State, s.Message = Expired, fmt.Sprintf("The %s was never taken and no longer can be. It is off the caps, and paying again is safe.", f.Amount)
 	case f.Confirmed:

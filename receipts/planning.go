@@ -1,0 +1,313 @@
+package receipts
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vapi/vapi/accounts"
+	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/store"
+)
+
+// MaxLegs is the most legs that one movement has.
+const MaxLegs = 1000
+
+// ErrStale means that another movement has touched a plan's accounts since
+// their balances were read. The plan must be made again.
+var ErrStale = errors.New("receipts: the balances behind the plan are out of date")
+
+// A Basis is how the movements stood before a plan's balances were read.
+type Basis struct{ finished map[string]string }
+
+// BasisNow is to be taken before the balances are read.
+func BasisNow(tx *store.Tx) Basis {
+	finished := maps.Collect(lastMovement.Scan(tx, store.Range{}))
+	for _, m := range OpenMovements(tx) {
+		maps.DeleteFunc(finished, func(_, id string) bool { return id == m.ID })
+	}
+	return Basis{finished}
+}
+
+// A Proposal is a movement that asks to be saved.
+type Proposal struct {
+	// Movement is the record to keep. The ledger gives it its id and time.
+	Movement
+	// Purchase tells a repeat from another movement. It has no payer.
+	Purchase Purchase
+	Basis    Basis
+	// Piece returns the most that one authorization of a leg may move, or zero
+	// for no limit. A larger leg is judged whole and saved as several.
+	Piece func(Leg) chain.Amount
+
+	ApproveAbove *chain.Amount
+	Owner        OwnerFunc
+	// Also runs in the transaction that saves the movement, and can fail it.
+	Also func(*store.Tx, Movement) error
+}
+
+// EarlierMovement returns the movement that p repeats, or nil if p is new.
+func (l *Ledger) EarlierMovement(tx *store.Tx, p Purchase) (*Movement, error) {
+	if id, bound := movementNames.Get(tx, Hash(p.Scope, p.RequestID)); bound {
+		m, err := GetMovement(tx, id)
+		switch {
+		case err != nil:
+			return nil, err
+		case m.Fingerprint != p.fingerprint():
+			return nil, requestConflict()
+		case !m.void():
+			return &m, nil
+		}
+	} else if _, taken := requests.Get(tx, Hash(p.Scope, p.RequestID)); taken {
+		return nil, requestConflict()
+	}
+	id, ok := movementNames.Get(tx, p.fingerprint())
+	if !ok {
+		return nil, nil
+	}
+	m, err := GetMovement(tx, id)
+	switch {
+	case err != nil || (l.Attended(m) && !m.Resumed): // an identical call that is still waiting is a movement of its own
+		return nil, err
+	case !m.Open() && (p.Again || m.Reported || m.void() || l.now().Sub(m.lastSigned()) >= GuardTime):
+		return nil, nil
+	}
+	return &m, nil
+}
+
+// Save holds the whole plan against the limits and stores it, before any leg
+// is signed. The caller then attends it, and must call [Ledger.Leave].
+func (l *Ledger) Save(p Proposal) (Movement, error) {
+	process, err := l.presence.enter()
+	if err != nil {
+		return Movement{}, err
+	}
+	m := p.Movement
+	m.Time, m.Waiter, m.Fingerprint, m.RequestID = l.now(), process, p.Purchase.fingerprint(), p.Purchase.RequestID
+	m.ID = MovementPrefix + strings.ReplaceAll(store.NewID(m.Time), "-", "")
+	if m.Legs, err = p.Pieces(); err != nil {
+		return Movement{}, err
+	}
+	l.attempts.Store(m.ID, nil)
+
+	var refusal *fault.Error
+	err = l.db.Update(func(tx *store.Tx) error {
+		if earlier, err := l.EarlierMovement(tx, p.Purchase); err != nil {
+			return err
+		} else if earlier != nil {
+			return ErrRepeat
+		}
+		if id, ok := movementNames.Get(tx, m.Fingerprint); ok {
+			if twin, _ := plans.Get(tx, id); l.Attended(Movement{Plan: twin}) {
+				return ErrStale // its caller may yet die, and must then find it under this name
+			}
+		}
+		touched := m.accounts(tx)
+		for _, key := range touched {
+			if last, _ := lastMovement.Get(tx, key); last != p.Basis.finished[key] {
+				return ErrStale
+			}
+		}
+		rulings, err := l.judgePlan(tx, p)
+		if err != nil {
+			return err
+		}
+		// No approval is used up until every payer that needs one has it.
+		if i := slices.IndexFunc(rulings, func(r ruling) bool { return l.foretell(tx, r.Reservation, r.verdict) != nil }); i >= 0 {
+			refusal = l.answer(tx, rulings[i].Reservation, rulings[i].verdict)
+			recordRefusal(tx, rulings[i].account, refusal)
+			return nil
+		}
+		for _, r := range rulings {
+			if r.ask != "" && l.answer(tx, r.Reservation, r.verdict) == nil {
+				m.Approved = append(m.Approved, r.account.Address)
+			}
+		}
+		m.insert(tx, p.Purchase, touched)
+		if p.Also != nil {
+			return p.Also(tx, m)
+		}
+		return nil
+	})
+	if err == nil && refusal != nil {
+		err = refusal
+	}
+	if err != nil {
+		l.attempts.Delete(m.ID)
+		return Movement{}, err
+	}
+	return m, nil
+}
+
+func (m Movement) insert(tx *store.Tx, p Purchase, touched []string) {
+	plans.Put(tx, m.ID, m.Plan)
+	for i, leg := range m.Legs {
+		legs.Put(tx, legKey(m.ID, i), leg)
+	}
+	for _, key := range touched {
+		lastMovement.Put(tx, key, m.ID)
+	}
+	if m.Origin.Swarm != "" {
+		bySwarm.Put(tx, m.Origin.Swarm+"/"+m.ID, "")
+	}
+	movementNames.Put(tx, m.Fingerprint, m.ID)
+	p.bindMovement(tx, m.ID)
+}
+
+func (p Purchase) bindMovement(tx *store.Tx, id string) {
+	if p.RequestID != "" {
+		movementNames.Put(tx, Hash(p.Scope, p.RequestID), id)
+	}
+}
+
+// CheckPlan returns the refusal that a limit would give [Ledger.Save] now, if
+// any. It changes nothing.
+func (l *Ledger) CheckPlan(p Proposal) error {
+	return l.db.View(func(tx *store.Tx) error {
+		rulings, err := l.judgePlan(tx, p)
+		for _, r := range rulings {
+			if err := l.foretell(tx, r.Reservation, r.verdict); err != nil {
+				return err
+			}
+		}
+		return err
+	})
+}
+
+// Pieces returns the legs as they would be saved.
+func (p Proposal) Pieces() (pieces []Leg, _ error) {
+	for _, leg := range p.Legs {
+		most := p.Piece(leg)
+		for left := leg.Amount; left > 0; left -= leg.Amount {
+			if len(pieces) == MaxLegs {
+				return nil, fault.Usage(fault.InvalidInput, "A movement has at most %d legs, and this would take more. Nothing was sent.", MaxLegs)
+			}
+			if most > 0 {
+				leg.Amount = min(left, most)
+			}
+			pieces = append(pieces, leg)
+		}
+	}
+	return pieces, nil
+}
+
+// accounts returns the keys of the wallet's own accounts that m touches.
+func (m Movement) accounts(tx *store.Tx) []string {
+	keys := map[string]bool{}
+	for _, leg := range m.Legs {
+		keys[accounts.Key(leg.From)] = true
+		if _, own := accounts.At(tx, leg.To); own {
+			keys[accounts.Key(leg.To)] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(keys))
+}
+
+// A ruling is the limits' answer to a leg, or to all that one payer sends.
+type ruling struct {
+	Reservation
+	verdict
+}
+
+// judgePlan rules on each payer's capped legs as one sum, so that a plan is
+// refused before any of it moves, and a person is asked once for all of it.
+func (l *Ledger) judgePlan(tx *store.Tx, p Proposal) ([]ruling, error) {
+	var sums []ruling
+	recipients := map[chain.Address][]string{}
+	digest := p.Purchase.Digest
+	for i, leg := range p.Legs {
+		r := p.Reservation(Reservation{ApproveAbove: p.ApproveAbove, Owner: p.Owner}, i)
+		v, err := l.judge(tx, r)
+		if err != nil || v.refusal != nil {
+			return []ruling{{r, v}}, err
+		}
+		if r.Uncapped {
+			continue
+		}
+		at := slices.IndexFunc(sums, func(sum ruling) bool { return sum.Entry.Payer == leg.From })
+		if at < 0 {
+			at, sums = len(sums), append(sums, ruling{Reservation: r})
+		} else {
+			sums[at].Entry.Amount += leg.Amount
+		}
+		sums[at].largest = max(sums[at].largest, leg.Amount)
+		recipients[leg.From] = append(recipients[leg.From], fmt.Sprintf("%s to %s", leg.Amount, accounts.NameOf(tx, leg.To)))
+		digest = Hash(digest, leg.From.String(), leg.To.String(), leg.Amount.Atomic())
+	}
+	for i := range sums {
+		sum := &sums[i]
+		sum.Purchase = Purchase{Scope: p.Purchase.Scope, Digest: digest} // an approval is for exactly these legs
+		var err error
+		if sum.verdict, err = l.judge(tx, sum.Reservation); err != nil {
+			return nil, err
+		}
+		if list := recipients[sum.Entry.Payer]; sum.ask != "" && len(list) > 1 {
+			sum.ask += fmt.Sprintf(" The %s is %d transfers: %s.", sum.Entry.Amount, len(list), strings.Join(list, ", "))
+		}
+	}
+	return sums, nil
+}
+
+// Attended reports whether a live caller is running the movement now.
+func (l *Ledger) Attended(m Movement) bool {
+	_, ours := l.attempts.Load(m.ID)
+	return m.Waiter != "" && (ours || l.presence.otherAlive(m.Waiter))
+}
+
+// Attend takes up a saved movement, to run it again, and ties p's request id to
+// it. The error is [ErrRunning] while another caller has it. Otherwise the
+// caller must call [Ledger.Leave].
+func (l *Ledger) Attend(id string, p Purchase) (Movement, error) {
+	process, err := l.presence.enter()
+	if err != nil {
+		return Movement{}, err
+	}
+	taken := false
+	m, err := store.Write(l.db, func(tx *store.Tx) (Movement, error) {
+		m, err := GetMovement(tx, id)
+		if err != nil {
+			return m, err
+		}
+		if l.Attended(m) {
+			return m, ErrRunning
+		}
+		l.attempts.Store(id, nil)
+		m.Waiter, m.Resumed, taken = process, true, true
+		plans.Put(tx, id, m.Plan)
+		p.bindMovement(tx, id)
+		return m, nil
+	})
+	if err != nil && taken {
+		l.attempts.Delete(id)
+	}
+	return m, err
+}
+
+// Leave records that the caller has stopped running a movement, and whether it
+// has been told that every leg was sent.
+func (l *Ledger) Leave(id string, reported bool) error {
+	err := l.db.Update(func(tx *store.Tx) error {
+		l.attempts.Delete(id)
+		plan, _ := plans.Get(tx, id)
+		plan.Waiter, plan.Reported = "", plan.Reported || reported
+		plans.Put(tx, id, plan)
+		return nil
+	})
+	if err != nil {
+		l.attempts.Delete(id)
+		l.presence.leave() // as for an entry, seeming dead is the safe side
+	}
+	return err
+}
+
+// ReportMovement records that a caller has been shown the movement complete,
+// which makes the next identical request a new one.
+func ReportMovement(tx *store.Tx, id string) {
+	if plan, ok := plans.Get(tx, id); ok {
+		plan.Reported = true
+		plans.Put(tx, id, plan)
+	}
+}

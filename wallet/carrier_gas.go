@@ -1,0 +1,269 @@
+package wallet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/big"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/ethereum/go-ethereum/common"
+	"github.com/gofrs/flock"
+
+	"github.com/vapi/vapi/accounts"
+	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/clock"
+	"github.com/vapi/vapi/internal/crash"
+	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/store"
+	"github.com/vapi/vapi/receipts"
+)
+
+// CodeTransactionRefused is a transaction of our own that the network would not take.
+const CodeTransactionRefused fault.Code = "transaction_refused"
+
+const (
+	// transferGas is more than a transfer by authorization takes.
+	transferGas = 130_000
+	// maxCarriedPerDay keeps an agent from burning an account's gas on dust.
+	maxCarriedPerDay = 1000
+	// nonceMemory is how long our own count of transactions outranks a node's.
+	// One that lags may not know of the last yet; later, it has dropped it.
+	nonceMemory = 20 * time.Second
+)
+
+// A gasLog is what an account has broadcast on one network.
+type gasLog struct {
+	NextNonce uint64    `json:"nextNonce"`
+	Time      time.Time `json:"time"`
+	// Count is how many transactions it sent on Time's UTC day.
+	Count int `json:"count"`
+}
+
+var gasLogs = store.Table[gasLog]("gas-logs") // network + account
+
+func (g gasLog) today(now time.Time) int {
+	if clock.Day(g.Time) != clock.Day(now) {
+		return 0
+	}
+	return g.Count
+}
+
+// A gasCarrier puts transfers on the chain in transactions from one of the
+// caller's own accounts.
+type gasCarrier struct {
+	*Wallet
+	network chain.Network
+	legs    []receipts.Leg // all that it may be asked to carry
+
+	asked   bool
+	fees    chain.Fees
+	holders []gasHolder
+	err     error
+}
+
+type gasHolder struct {
+	accounts.Account
+	gas     *big.Int
+	carried int
+	room    chain.Amount // under its per-day cap
+}
+
+func (g *gasCarrier) declines(ctx context.Context, leg receipts.Leg) error {
+	_, err := g.holderFor(ctx, leg)
+	return err
+}
+
+// holderFor returns the account that pays a leg's gas: its payer if it can.
+func (g *gasCarrier) holderFor(ctx context.Context, leg receipts.Leg) (accounts.Account, error) {
+	if !g.asked {
+		g.asked, g.err = true, g.findHolders(ctx)
+	}
+	if g.err != nil {
+		return accounts.Account{}, fmt.Errorf("The accounts' gas could not be read: %w", g.err)
+	}
+	why := errAbsent
+	for _, payerOnly := range []bool{true, false} {
+		for _, h := range g.holders {
+			switch {
+			case (h.Address == leg.From) != payerOnly || !g.affords(h, leg):
+			case h.carried >= maxCarriedPerDay:
+				why = fmt.Errorf("%s has paid for %d transactions today, which is the most that an account does", h.Name, h.carried)
+			default:
+				return h.Account, nil
+			}
+		}
+	}
+	return accounts.Account{}, why
+}
+
+// affords reports whether h can pay for the leg, and for the others that would fall to it.
+func (g *gasCarrier) affords(h gasHolder, leg receipts.Leg) bool {
+	paying := h.Address == leg.From
+	var count uint64
+	var outgoing chain.Amount
+	for _, other := range g.legs {
+		if other.From == h.Address {
+			outgoing += other.Amount
+		}
+		if other.From == h.Address || !paying {
+			count++
+		}
+	}
+	need := g.fees.For(max(count, 1) * transferGas)
+	if !paying && h.Paused {
+		return false
+	}
+	if g.network.GasIsUSDC() {
+		// Here gas is spending, so it falls on no bystander and past no cap.
+		if !paying && (h.Address != leg.To || h.room < chain.AmountOfWei(need)) {
+			return false
+		}
+		need.Add(need, outgoing.Wei())
+	}
+	return h.gas.Cmp(need) >= 0
+}
+
+func (g *gasCarrier) findHolders(ctx context.Context) error {
+	var addresses []chain.Address
+	err := g.db.View(func(tx *store.Tx) error {
+		now := clock.Now()
+		for _, a := range g.Visible(tx) {
+			log, _ := gasLogs.Get(tx, gasKey(g.network, a))
+			g.holders = append(g.holders, gasHolder{Account: a, carried: log.today(now), room: a.PerDay - receipts.Spent(tx, a.Address, now)})
+			addresses = append(addresses, a.Address)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, chainPatience)
+	defer cancel()
+	balances, err := g.rpc(g.network).GasBalances(ctx, addresses)
+	if err != nil {
+		return err
+	}
+	for i := range g.holders {
+		g.holders[i].gas = balances[i]
+	}
+	if g.holders = slices.DeleteFunc(g.holders, func(h gasHolder) bool { return h.gas.Sign() == 0 }); len(g.holders) > 0 {
+		g.fees, err = g.rpc(g.network).Fees(ctx)
+	}
+	return err
+}
+
+func gasKey(network chain.Network, a accounts.Account) string {
+	return network.CAIP2() + "/" + accounts.Key(a.Address)
+}
+
+func (g *gasCarrier) carry(ctx context.Context, parcels []*parcel) {
+	holders, drafts := make([]accounts.Account, len(parcels)), make([]chain.Transaction, len(parcels))
+	together(parcels, func(i int, p *parcel) {
+		holders[i], _ = g.holderFor(ctx, p.leg()) // it has not declined, and asks nothing twice
+		t := chain.Transaction{ChainID: g.network.ChainID, Fees: g.fees, To: p.Asset,
+			Data: chain.TransferCall(p.Authorization(), p.PayTo, p.Amount, [65]byte(common.FromHex(p.signature())))}
+		var err error
+		if t.Gas, err = g.rpc(g.network).EstimateGas(ctx, holders[i].Address, t); err != nil {
+			p.refuse(CodeTransactionRefused, fmt.Sprintf("A trial run of the transaction failed: %v.", nodeWord(err)))
+			return
+		}
+		drafts[i] = t
+	})
+
+	senders := map[chain.Address]*gasSender{}
+	unlock, lockErr := g.lockGas(ctx)
+	defer unlock()
+	for i, p := range parcels {
+		if drafts[i].Gas == 0 {
+			continue
+		}
+		if senders[holders[i].Address] == nil {
+			senders[holders[i].Address] = &gasSender{Wallet: g.Wallet, network: g.network, account: holders[i], err: lockErr}
+		}
+		switch hash, err := senders[holders[i].Address].send(ctx, drafts[i]); {
+		case hash != chain.Hash{}:
+			p.taken(hash, pooledPatience)
+		default:
+			p.refuse(CodeTransactionRefused, fmt.Sprintf("%s could not send the transaction: %v.", holders[i].Name, nodeWord(err)))
+		}
+		crash.Point("transfer-after-send")
+	}
+}
+
+// nodeWord is the node's own refusal, if err holds one.
+func nodeWord(err error) error {
+	if refusal, ok := errors.AsType[*chain.RPCError](err); ok {
+		return refusal
+	}
+	return err
+}
+
+// lockGas keeps every other process from choosing a nonce until unlock is called.
+func (w *Wallet) lockGas(ctx context.Context) (unlock func(), _ error) {
+	lock := flock.New(filepath.Join(w.dir, "gas.lock"), flock.SetPermissions(0o600))
+	ctx, cancel := context.WithTimeout(ctx, pooledPatience)
+	defer cancel()
+	_, err := lock.TryLockContext(ctx, joinEvery)
+	return func() { _ = lock.Close() }, err
+}
+
+// A gasSender sends one account's transactions in order, under [Wallet.lockGas].
+type gasSender struct {
+	*Wallet
+	network chain.Network
+	account accounts.Account
+
+	nonce *uint64
+	// err stops all that follow, which would wait for ever behind a gap.
+	err error
+}
+
+// send returns the transaction's hash if it may be mined.
+func (s *gasSender) send(ctx context.Context, t chain.Transaction) (chain.Hash, error) {
+	if s.err == nil && s.nonce == nil {
+		s.nonce, s.err = s.firstNonce(ctx)
+	}
+	if s.err != nil {
+		return chain.Hash{}, s.err
+	}
+	t.Nonce = *s.nonce
+	signature, err := s.vault.Sign(KeyOf(s.account), t.Digest())
+	if err != nil {
+		return chain.Hash{}, err
+	}
+	signed := t.Signed([65]byte(signature))
+	err = s.rpc(s.network).Broadcast(ctx, signed)
+	if _, refused := errors.AsType[*chain.RPCError](err); refused {
+		return chain.Hash{}, err
+	}
+	if err == nil {
+		*s.nonce++
+	}
+	s.err = cmp.Or(err, s.db.Update(func(tx *store.Tx) error {
+		key, now := gasKey(s.network, s.account), clock.Now()
+		log, _ := gasLogs.Get(tx, key)
+		gasLogs.Put(tx, key, gasLog{NextNonce: *s.nonce, Time: now, Count: log.today(now) + 1})
+		if s.network.GasIsUSDC() {
+			receipts.ChargeFee(tx, s.account.Address, chain.AmountOfWei(t.For(t.Gas)), now)
+		}
+		return nil
+	}))
+	return chain.TransactionHash(signed), nil
+}
+
+func (s *gasSender) firstNonce(ctx context.Context) (*uint64, error) {
+	nonce, err := s.rpc(s.network).NextNonce(ctx, s.account.Address)
+	if err != nil {
+		return nil, err
+	}
+	return &nonce, s.db.View(func(tx *store.Tx) error {
+		if log, _ := gasLogs.Get(tx, gasKey(s.network, s.account)); clock.Now().Sub(log.Time).Abs() < nonceMemory {
+			nonce = max(nonce, log.NextNonce)
+		}
+		return nil
+	})
+}
