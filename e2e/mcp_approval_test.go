@@ -6,6 +6,10 @@ import (
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/receipts"
+	"github.com/vapi/vapi/wallet"
 )
 
 var formYes = &sdk.ElicitResult{Action: "accept", Content: arguments{"approve": true}}
@@ -69,4 +73,15 @@ func TestMCPApprovalInTheTerminal(t *testing.T) {
 	s.call("call.pay", in).ok()
 	s.call("call.pay", in).fails("approval_required", 1)
 	equal(t, "spent", w.spent(), cent)
+}
+
+func TestMCPConsentNeverPassesACap(t *testing.T) {
+	w := newWorld(t)
+	opened := w.inProcess()
+	_, err := opened.Pay(t.Context(), wallet.Request{URL: w.Seller("/dear").URL, Kind: receipts.RouterPurchase})
+	id, _ := fault.From(err).Details["approval"].(string)
+	_, err = opened.AskConsent(id)
+	equal(t, "asking", fault.From(err).Code, wallet.CodePersonRequired)
+	equal(t, "consenting", fault.From(opened.Consent(id, "test")).Code, wallet.CodePersonRequired)
+	w.json("status").ok().has("approvals.0.id", id).has("approvals.0.granted", "false")
 }

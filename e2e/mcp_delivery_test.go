@@ -13,12 +13,15 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/vapi/vapi/internal/sandbox/seller"
 	"github.com/vapi/vapi/internal/store"
+	"github.com/vapi/vapi/mcp"
 	"github.com/vapi/vapi/receipts"
+	"github.com/vapi/vapi/wallet"
 )
 
 func TestMCPARepeatIsNotANewPurchase(t *testing.T) {
@@ -106,6 +109,35 @@ func TestMCPCollectsByReceipt(t *testing.T) {
 
 	lost := w.mcp().call("call.pay", arguments{"url": w.Seller("/lost").URL}).fails("settlement_unknown", 3)
 	lost.says("receipts.get with id " + lost.get("receipt"))
+}
+
+// inProcess opens the world's wallet in the test itself.
+func (w *world) inProcess() *wallet.Wallet {
+	opened, err := wallet.Open(wallet.Options{Home: w.home.Dir, Account: "main", Prompt: func() (string, error) { return password, nil }})
+	must(w.t, err)
+	w.t.Cleanup(func() { opened.Close(w.t.Context()) })
+	return opened
+}
+
+func TestMCPASlowPaymentGoesOnAfterTheAnswer(t *testing.T) {
+	w, gate := newWorld(t), seller.NewGate()
+	slow := w.Sell(&seller.Seller{Price: cent, BeforeSettle: gate.Hold})
+	endpoint, err := w.Listen(mcp.New(w.inProcess(), mcp.Options{Patience: time.Second}))
+	must(t, err)
+	s := &mcpSession{world: w, called: map[string]bool{}}
+	s.client, err = sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), &sdk.StreamableClientTransport{Endpoint: endpoint}, nil)
+	must(t, err)
+	defer s.client.Close()
+
+	// On a busy machine the time may run out before anything is signed.
+	var answer *result
+	in := arguments{"url": slow.URL}
+	eventually(t, "the payment has left", func() bool { answer = s.call("call.pay", in); return answer.get("receipt") != "" })
+	answer.fails("still_running", 3).says("receipts.get with id " + answer.get("receipt"))
+	gate.Open()
+	eventually(t, "the repeat gets the response", func() bool { return s.call("call.pay", in).get("replayed") == "true" })
+	equal(t, "spent", w.spent(), cent)
+	s.call("wallet.use", arguments{"name": "main"}).fails("unknown_tool", 2)
 }
 
 func serving(contentType string, body []byte) http.HandlerFunc {

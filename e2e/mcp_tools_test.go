@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ethereum/go-ethereum/common"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/vapi/vapi/internal/sandbox/seller"
@@ -108,10 +109,13 @@ var _ = mcpTour("accounts", func(s *mcpSession) {
 	s.call("wallet.fund", arguments{"amountUsd": 5}).ok().says(s.home.Address.Hex())
 
 	made := s.call("accounts.add", arguments{"name": "scout", "link": false, "caps": arguments{"perDayUsd": 0.05}}).ok().
-		has("created", "true").has("caps.perCallUsd", "0.05").has("next", "")
+		has("created", "true").has("caps.perCallUsd", "0.05").has("next", "").has("link", "")
 	s.call("accounts.add", arguments{"name": "scout", "link": false}).ok().has("created", "false").has("caps.perDayUsd", "0.05")
 	s.call("accounts.caps", arguments{"name": "scout", "perCallUsd": 0.02}).ok().has("caps.perCallUsd", "0.02")
 	s.call("vapi.accounts", nil).ok().has("accounts.1.caps.perCallUsd", "0.02")
+
+	linking := s.call("accounts.add", arguments{"name": "envoy"}).ok().has("linked", "false")
+	linking.has("link.userCode", s.Hosted.PendingCode(common.HexToAddress(linking.get("address")))).says(s.RegistryURL + "/link")
 
 	s.call("wallet.use", arguments{"name": "scout"}).ok().has("previous", "main")
 	s.call("wallet.address", nil).ok().has("address", made.get("address"))

@@ -112,6 +112,9 @@ func (c *Call) await(ctx context.Context, answers <-chan *answer) *answer {
 }
 
 func (c *Call) answer(ctx context.Context) *answer {
+	if client, ok := ctx.Value(courierKey{}).(*stream); ok {
+		client.catchUp()
+	}
 	value, err := c.runApproved(ctx)
 	if question, ok := value.(*answer); ok {
 		return question

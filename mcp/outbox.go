@@ -2,9 +2,12 @@ package mcp
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/vapi/vapi/wallet"
 )
 
 // A Delivery is something paid for that has to know whether it reached the
@@ -47,6 +50,15 @@ func (o *outbox) hold(deliveries []Delivery) {
 	if late {
 		settle(deliveries, false)
 	}
+}
+
+func (o *outbox) endsARepeat() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.ContainsFunc(o.held, func(d Delivery) bool {
+		resp, ok := d.(*wallet.Response)
+		return !ok || resp.Repeated
+	})
 }
 
 // settle says whether the answer was written. Only its first word counts.

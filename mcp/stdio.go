@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -49,6 +50,9 @@ type stream struct {
 
 	writing sync.Mutex
 	out     io.Writer
+	// recording is shared from before a repeat's answer is written until its
+	// delivery is on disk.
+	recording sync.RWMutex
 
 	mu         sync.Mutex
 	byID       map[jsonrpc.ID]*exchange
@@ -62,6 +66,8 @@ type exchange struct {
 	id jsonrpc.ID
 	// answered frees the id, which the client may use again as soon as it has read the answer.
 	answered bool
+	// cancelled means that the client wants no answer.
+	cancelled atomic.Bool
 	// extra travels with the request to its handler, which is not told the id.
 	extra sdk.RequestExtra
 	batch *batch
@@ -159,6 +165,7 @@ func (c *stream) cancelled(params json.RawMessage) {
 	x := c.byID[id]
 	c.mu.Unlock()
 	if x != nil {
+		x.cancelled.Store(true)
 		x.settle(false)
 	}
 }
@@ -185,14 +192,27 @@ func (c *stream) Write(_ context.Context, message jsonrpc.Message) error {
 	if line == nil {
 		return nil
 	}
+	if slices.ContainsFunc(answered, (*exchange).endsARepeat) {
+		c.recording.RLock()
+		defer c.recording.RUnlock()
+	}
 	// A client that has closed its end may be on its way out, and not reading.
 	listening := c.listening.Err() == nil
-	err = c.send(line)
+	if len(answered) != 1 || !answered[0].cancelled.Load() {
+		err = c.send(line)
+	}
 	for _, x := range answered {
 		x.settle(listening && err == nil)
 		c.forget(x)
 	}
 	return err
+}
+
+// catchUp waits for deliveries that the client may have read already. Without
+// that its next purchase could be taken for one more repeat.
+func (c *stream) catchUp() {
+	c.recording.Lock()
+	defer c.recording.Unlock()
 }
 
 // gather returns the line to write for an answer, and the requests that it

@@ -13,7 +13,7 @@ func accountTools() []Tool {
 	return []Tool{{
 		Name: "accounts.add", Title: "Add an account",
 		Description: "Make an empty account, with at most the default caps and your own. An existing name is returned unchanged.",
-		Effect:      Changes, Idempotent: true, Output: Fields{"account": "string", "address": "string", "created": "boolean"},
+		Effect:      Changes, Idempotent: true, OpenWorld: true, Output: Fields{"account": "string", "address": "string", "created": "boolean"},
 		Handler: Handle(addAccount),
 	}, {
 		Name: "accounts.caps", Title: "Lower limits",
@@ -38,19 +38,18 @@ type accountResult struct {
 type addInput struct {
 	Name            string        `arg:"name,required"`
 	Caps            capsInput     `arg:"caps"`
-	RouterAllowance *chain.Amount `arg:"routerAllowanceUsd"`
-	Link            *bool         `arg:"link" help:"Also begin linking it to the owner"`
+	RouterAllowance *chain.Amount `arg:"routerAllowanceUsd" range:"0.01,"`
+	Link            *bool         `arg:"link" help:"Begin a link to the owner. Default true"`
 }
 
 type addResult struct {
 	accountResult
-	Created      bool   `json:"created"`
-	Linked       bool   `json:"linked"`
-	AutoApproved bool   `json:"autoApproved"`
-	Next         string `json:"next,omitempty"`
+	Created bool `json:"created"`
+	wallet.OffspringLink
+	Next string `json:"next,omitempty"`
 }
 
-func addAccount(_ context.Context, c *Call, in addInput) (addResult, error) {
+func addAccount(ctx context.Context, c *Call, in addInput) (addResult, error) {
 	a, err := c.Wallet.AddOffspring(in.Name, in.Caps.PerCall, in.Caps.PerDay)
 	if err != nil {
 		return addResult{}, err
@@ -62,7 +61,11 @@ func addAccount(_ context.Context, c *Call, in addInput) (addResult, error) {
 	if a.Next != "" {
 		message += " Only a person can give it higher caps, with the command in next."
 	}
-	return addResult{accountResult: accountResult{a.Name, a.Address, wallet.CapsOf(a.Policy), message}, Created: a.Created, Next: a.Next}, nil
+	linking := c.Wallet.LinkOffspring(ctx, a.Account, a.Created && (in.Link == nil || *in.Link), in.RouterAllowance)
+	if linking.Link != nil || linking.LinkError != "" {
+		message += " It is not linked to an owner yet, and needs no link to pay."
+	}
+	return addResult{accountResult{a.Name, a.Address, wallet.CapsOf(a.Policy), message}, a.Created, linking, a.Next}, nil
 }
 
 type lowerInput struct {

@@ -51,6 +51,8 @@ func shop(t *testing.T, work func(context.Context) error) (*Server, parcel) {
 
 func atOnce(context.Context) error { return nil }
 
+const cancel = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`
+
 const buy = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"test.buy","_meta":{"progressToken":"p"}}}`
 
 // A peer is a client whose pipes hold nothing, so that an answer is written
@@ -93,7 +95,6 @@ func (p *peer) hears(texts ...string) {
 }
 
 func TestDeliveryFollowsTheWrite(t *testing.T) {
-	const cancel = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`
 	for name, c := range map[string]struct {
 		then func(*peer)
 		want string
@@ -123,6 +124,18 @@ func TestAFailedCallDeliversNothing(t *testing.T) {
 		client.say(buy)
 		client.hears(`"isError":true`)
 		parcel.is(t, "closed")
+	})
+}
+
+func TestACancelledCallGetsNoAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, parcel := shop(t, func(ctx context.Context) error { <-ctx.Done(); return nil })
+		client := connect(t, server)
+		client.say(buy)
+		client.say(cancel)
+		parcel.is(t, "closed")
+		client.say(`{"jsonrpc":"2.0","id":2,"method":"ping"}`)
+		client.hears(`"id":2`)
 	})
 }
 

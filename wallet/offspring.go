@@ -2,11 +2,18 @@ package wallet
 
 import (
 	"cmp"
+	"context"
+	"time"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/store"
+	"github.com/vapi/vapi/link"
 )
+
+// offspringPatience bounds the link of a new account, which works without one.
+const offspringPatience = 8 * time.Second
 
 // An Offspring is an account that an agent asked for.
 type Offspring struct {
@@ -54,6 +61,49 @@ func (w *Wallet) AddOffspring(name string, perCall, perDay *chain.Amount) (Offsp
 		o.Next = asked.Command(name)
 	}
 	return o, err
+}
+
+// An OffspringLink is how a new account stands with the hosted service.
+type OffspringLink struct {
+	Linked       bool `json:"linked"`
+	AutoApproved bool `json:"autoApproved"`
+	// Link is the code for the owner to approve.
+	Link *OwnerCode `json:"link,omitempty"`
+	// LinkError is why no link was begun.
+	LinkError string `json:"linkError,omitempty"`
+}
+
+// An OwnerCode is what an owner needs to approve a link.
+type OwnerCode struct {
+	UserCode                string `json:"userCode"`
+	VerificationURI         string `json:"verificationUri"`
+	VerificationURIComplete string `json:"verificationUriComplete"`
+	ExpiresInSeconds        int    `json:"expiresInSeconds"`
+}
+
+// LinkOffspring begins the link of an account that was just made, if begin is
+// set, and reports how it stands. It never waits for a person.
+func (w *Wallet) LinkOffspring(ctx context.Context, a accounts.Account, begin bool, routerAllowance *chain.Amount) (o OffspringLink) {
+	if begin {
+		ctx, cancel := context.WithTimeout(ctx, offspringPatience)
+		defer cancel()
+		grant, err := w.BeginLink(ctx, a, LinkOptions{RouterAllowance: routerAllowance})
+		if err != nil {
+			return OffspringLink{LinkError: err.Error()}
+		}
+		if o.AutoApproved = grant.AutoApproved; o.AutoApproved {
+			_ = w.Links().Look(ctx, a.Address) // or whoever next needs the link collects it
+		}
+	}
+	_ = w.db.View(func(tx *store.Tx) error { // the account is made either way
+		l, found := link.Get(tx, a.Address)
+		o.Linked = found && !l.Revoked
+		if g, _ := link.GrantOf(tx, a.Address); g.Pending() && !g.AutoApproved {
+			o.Link = &OwnerCode{g.UserCode, g.VerificationURI, g.VerificationURIComplete, int(g.ExpiresAt.Sub(clock.Now()).Seconds())}
+		}
+		return nil
+	})
+	return o
 }
 
 func (w *Wallet) named(name string) bool {
