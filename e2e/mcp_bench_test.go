@@ -41,8 +41,10 @@ func listed(b *testing.B, home *sandbox.Home) (in io.Writer, answers *bufio.Scan
 		b.Fatal(err)
 	}
 	fmt.Fprint(input, mcpHandshake)
-	if answers = bufio.NewScanner(output); !answers.Scan() || !answers.Scan() {
-		b.Fatal("the server listed no tools")
+	for answers = bufio.NewScanner(output); !bytes.Contains(answers.Bytes(), []byte(`"id":"list"`)); {
+		if !answers.Scan() {
+			b.Fatal("the server listed no tools")
+		}
 	}
 	return input, answers, func() { input.Close(); _ = server.Wait() }
 }
