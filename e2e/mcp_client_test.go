@@ -30,10 +30,10 @@ type mcpClient struct {
 // An mcpSession is the Go SDK's client on a real `vapi mcp`.
 type mcpSession struct {
 	*world
-	client *sdk.ClientSession
-	server *exec.Cmd
-	input  io.Closer
-	stderr strings.Builder
+	client        *sdk.ClientSession
+	server        *exec.Cmd
+	input, output io.Closer
+	stderr        strings.Builder
 
 	tools map[string]*sdk.Tool
 	// called has the tools that have succeeded, and heard every answer.
@@ -52,7 +52,7 @@ func (w *world) mcpAs(kind mcpClient, flags ...string) *mcpSession {
 	out, err := s.server.StdoutPipe()
 	must(w.t, err)
 	must(w.t, s.server.Start())
-	s.input = in
+	s.input, s.output = in, out
 	w.t.Cleanup(func() { s.end() })
 
 	options := &sdk.ClientOptions{MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: kind.manual}}

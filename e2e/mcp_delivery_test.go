@@ -47,8 +47,8 @@ func TestMCPARepeatIsNotANewPurchase(t *testing.T) {
 			eventually(s.t, "the server has heard", s.abandoned)
 			gate.Open()
 		}, "true"},
-		"its input closed": {func(s *mcpSession, _ context.CancelFunc, gate *seller.Gate) {
-			must(s.t, s.input.Close())
+		"the client went away": {func(s *mcpSession, _ context.CancelFunc, gate *seller.Gate) {
+			must(s.t, s.output.Close())
 			gate.Open()
 			s.end().ok()
 		}, "true"},
@@ -59,6 +59,7 @@ func TestMCPARepeatIsNotANewPurchase(t *testing.T) {
 			first, in := w.mcp(), arguments{"url": slow.URL}
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
+			defer gate.Open()
 			first.begin(ctx, "call.pay", in)
 			<-gate.Reached()
 			c.interrupt(first, cancel, gate)
@@ -72,6 +73,18 @@ func TestMCPARepeatIsNotANewPurchase(t *testing.T) {
 			equal(t, "spent once it was delivered", w.spent(), 2*cent)
 		})
 	}
+}
+
+func TestMCPFinishesAPaymentAfterItsInputEnds(t *testing.T) {
+	w, gate := newWorld(t), seller.NewGate()
+	slow := w.Sell(&seller.Seller{Price: cent, AfterSettle: gate.Hold})
+	call := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"call.pay","arguments":{"url":"` + slow.URL + `"}}}`
+	server := w.feeding(mcpHandshake + call).start("mcp")
+	<-gate.Reached()
+	gate.Open()
+	server.wait().ok().says(`"status":200`)
+	w.mcp().call("call.pay", arguments{"url": slow.URL}).ok().has("replayed", "true")
+	equal(t, "spent", w.spent(), cent)
 }
 
 func TestMCPAKillBeforeTheAnswerIsNoDelivery(t *testing.T) {

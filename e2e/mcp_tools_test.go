@@ -114,10 +114,13 @@ var _ = mcpTour("accounts", func(s *mcpSession) {
 	s.call("accounts.caps", arguments{"name": "scout", "perCallUsd": 0.02}).ok().has("caps.perCallUsd", "0.02")
 	s.call("vapi.accounts", nil).ok().has("accounts.1.caps.perCallUsd", "0.02")
 
-	linking := s.call("accounts.add", arguments{"name": "envoy"}).ok().has("linked", "false")
-	linking.has("link.userCode", s.Hosted.PendingCode(common.HexToAddress(linking.get("address")))).says(s.RegistryURL + "/link")
-
 	s.call("wallet.use", arguments{"name": "scout"}).ok().has("previous", "main")
 	s.call("wallet.address", nil).ok().has("address", made.get("address"))
 	s.call("wallet.list", nil).ok().has("wallet", "scout").has("default", "main").has("wallets.1.spendCaps.perDayAtomic", "50000")
 })
+
+func TestMCPANewAccountBeginsALink(t *testing.T) {
+	s := newWorld(t).mcp()
+	linking := s.call("accounts.add", arguments{"name": "envoy"}).ok().has("linkError", "").has("linked", "false")
+	linking.has("link.userCode", s.Hosted.PendingCode(common.HexToAddress(linking.get("address")))).says(s.RegistryURL + "/link")
+}
