@@ -11,6 +11,13 @@ import (
 // another program under it.
 const npmPackage = "vapi-network"
 
+var (
+	// runners can fetch a package and run it.
+	runners = []string{"npx", "pnpx", "bunx", "npm", "pnpm", "yarn", "bun", "deno"}
+	// starters run a program here, as this user, and add nothing to it.
+	starters = []string{"vapi", npmPackage, "node", "go", "env", "sh", "bash", "zsh", "cmd", "powershell", "pwsh"}
+)
+
 // An entry is one server in a file.
 type entry struct {
 	*file
@@ -41,14 +48,20 @@ func keys(value any) []string {
 	return slices.Sorted(maps.Keys(holder))
 }
 
-// words returns the command line, with any shell script in it split up.
-func (e entry) words() (words []string) {
+// line returns the command and its arguments.
+func (e entry) line() (line []string) {
 	args, _ := e.get("args").([]any)
 	for _, arg := range slices.Concat([]any{e.get("command")}, args) {
 		text, _ := arg.(string)
-		for word := range strings.FieldsSeq(text) {
-			words = append(words, strings.Trim(word, `"'`))
-		}
+		line = append(line, text)
+	}
+	return line
+}
+
+// words returns the command line, with any shell script in it split up.
+func (e entry) words() (words []string) {
+	for word := range strings.FieldsSeq(strings.Join(e.line(), " ")) {
+		words = append(words, strings.Trim(word, `"'`))
 	}
 	return words
 }
@@ -75,7 +88,7 @@ func (e entry) fetches() bool {
 		if word == "--no" || word == "--no-install" {
 			return false
 		}
-		runner = runner || slices.Contains([]string{"npx", "pnpx", "bunx", "npm", "pnpm", "yarn", "bun", "deno"}, programName(word))
+		runner = runner || slices.Contains(runners, programName(word))
 	}
 	return runner
 }
@@ -87,9 +100,25 @@ func (e entry) isVapi() bool {
 	})
 }
 
+// wrapped reports whether the command line does more than start vapi, as with
+// ssh, sudo or a variable. That may be what limits the agent.
+func (e entry) wrapped() bool {
+	words := e.words()
+	if len(words) == 0 {
+		return false
+	}
+	command, _ := e.get("command").(string)
+	known := slices.Concat(runners, starters)
+	return (!slices.Contains(known, programName(command)) && !slices.Contains(known, programName(words[0]))) ||
+		slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, "VAPI_") })
+}
+
 // flags returns what the entry passes to `vapi mcp`: its account, and the rest.
 func (e entry) flags() (account string, rest []string) {
-	words := e.words()
+	words := e.line()
+	if !slices.Contains(words, "mcp") {
+		words = e.words()
+	}
 	start := slices.Index(words, "mcp")
 	for i := start + 1; start >= 0 && i < len(words); i++ {
 		flag, value, joined := strings.Cut(words[i], "=")

@@ -54,12 +54,19 @@ func (c Client) Install(s Server) (*Installed, error) {
 		return nil, err
 	}
 	done := &Installed{Path: main.path, Name: main.name(), Created: !main.existed, Program: s.Program}
+	inherited := ""
 	for _, f := range files {
 		for _, e := range c.entries(f) {
+			if own, _ := e.flags(); e.fetches() {
+				inherited = cmp.Or(inherited, own)
+			}
 			if err := c.redirect(e, main, s, done); err != nil {
 				return nil, err
 			}
 		}
+	}
+	if main.get() == nil { // a new entry must not undo the confinement of one that is replaced
+		s.Account = cmp.Or(s.Account, inherited)
 	}
 	if done.Args, err = c.write(main, s); err != nil {
 		return nil, err
@@ -149,6 +156,10 @@ func (c Client) redirect(e, main entry, s Server, done *Installed) error {
 
 // write edits an entry, and returns its arguments.
 func (c Client) write(e entry, s Server) ([]string, error) {
+	if e.get("command") != s.Program && e.wrapped() {
+		return nil, fault.New(CodeNameTaken, "In %s, the server named %s starts vapi through another program or with variables, which a new command would lose. "+
+			"Nothing was changed. Edit or remove that entry, and try again.", e.path, e.name())
+	}
 	account, rest := e.flags()
 	args := []string{"mcp"}
 	if account = cmp.Or(s.Account, account); account != "" {

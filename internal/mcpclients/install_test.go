@@ -89,6 +89,8 @@ func TestRefusalsLeaveTheFile(t *testing.T) {
 		{"codex", "[[mcp_servers]]\nname = 'a'\n", CodeInvalidConfig, "mcp_servers does not hold"},
 		{"cursor", `{"mcpServers": {"vapi": {"url": "http://127.0.0.1:1/mcp"}}}`, CodeNameTaken, "is remote"},
 		{"cursor", `{"mcpServers": {"vapi": {"command": "npx", "args": ["@vapi-ai/mcp-server"]}}}`, CodeNameTaken, "another program"},
+		{"codex", "[mcp_servers.vapi]\ncommand = 'ssh'\nargs = ['box', 'vapi', 'mcp']", CodeNameTaken, "would lose"},
+		{"codex", "[mcp_servers.pay]\ncommand = 'sh'\nargs = ['-c', 'VAPI_READ_ONLY=1 npx vapi-network mcp']", CodeNameTaken, "would lose"},
 	} {
 		c := clientWith(t, tc.client, tc.text)
 		_, err := c.Install(server)
@@ -98,6 +100,17 @@ func TestRefusalsLeaveTheFile(t *testing.T) {
 		if contents(t, c.UserFile) != tc.text {
 			t.Errorf("%.60q was changed", tc.text)
 		}
+	}
+}
+
+func TestANewEntryInheritsConfinement(t *testing.T) {
+	t.Parallel()
+	c := clientWith(t, "claude-code", `{"projects": {"/p": {"mcpServers": {"vapi":
+		{"command": "npx", "args": ["vapi-network", "mcp", "--account", "a", "--toolsets", "call, receipts"]}}}}}`)
+	done, err := c.Install(server)
+	must(t, err)
+	if text := contents(t, c.UserFile); done.Account != "a" || !strings.Contains(text, `"call, receipts"`) {
+		t.Errorf("the account is %q, in %s", done.Account, text)
 	}
 }
 
