@@ -42,7 +42,11 @@ func (a *app) resume(c *cobra.Command, id, outputPath string) error {
 		return err
 	}
 	if resp == nil {
-		return a.print(settlement, func(w io.Writer) { a.describeSettlement(w, settlement) })
+		if err := a.print(settlement, func(w io.Writer) { a.describeSettlement(w, settlement) }); err != nil {
+			return err
+		}
+		_ = a.wallet.Acknowledge(settlement) // without the record, a repeat only reports it again
+		return nil
 	}
 	defer resp.Close()
 	if !a.json {

@@ -60,7 +60,7 @@ func (v *verdict) applyPolicy(tx *store.Tx, r Reservation, now time.Time) {
 		return
 	}
 	v.charges = append(v.charges, dayTally(a.Address, now))
-	if r.approved {
+	if r.overCap {
 		return
 	}
 	if over := overCap(a, cmp.Or(r.largest, e.Amount), e.Amount, Spent(tx, a.Address, now)); over != nil {
@@ -74,7 +74,7 @@ func (v *verdict) applyPolicy(tx *store.Tx, r Reservation, now time.Time) {
 		return
 	}
 	for _, threshold := range []*chain.Amount{a.ApproveAbove, r.ApproveAbove} {
-		if threshold != nil && e.Amount > *threshold {
+		if threshold != nil && e.Amount > *threshold && !r.approved {
 			v.ask = fmt.Sprintf("%s is over %s's approval threshold of %s.", e.Amount, a.Name, *threshold)
 		}
 	}

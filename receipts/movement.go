@@ -62,8 +62,10 @@ type Plan struct {
 
 	RequestID   string `json:"requestId,omitempty"`
 	Fingerprint string `json:"fingerprint"`
-	// Approved are the payers for whom a person allowed the whole plan.
+	// Approved are the payers for whom a person allowed the whole plan, and
+	// OverCap those of them whom that takes past a cap.
 	Approved []chain.Address `json:"approved,omitempty"`
+	OverCap  []chain.Address `json:"overCap,omitempty"`
 	// Waiter is the process whose caller waits for it now.
 	Waiter string `json:"waiter,omitempty"`
 	// Resumed means that the caller who planned it stopped waiting.
@@ -247,7 +249,8 @@ func (m Movement) Reservation(r Reservation, position int) Reservation {
 	leg := m.Legs[position]
 	r.Entry.Terms = Terms{Kind: Transfer, Payer: leg.From, PayTo: leg.To, Amount: leg.Amount, Network: m.Network, Asset: m.Asset}
 	r.Entry.Origin, r.Entry.Movement = m.Origin, m.ID
-	r.leg, r.approved = legKey(m.ID, position), slices.Contains(m.Approved, leg.From)
+	r.leg = legKey(m.ID, position)
+	r.approved, r.overCap = slices.Contains(m.Approved, leg.From), slices.Contains(m.OverCap, leg.From)
 	r.Purchase = Purchase{Payer: leg.From, Digest: r.leg}
 	r.Clearance, r.Uncapped, r.Budgets = leg.Clearance, leg.Purpose == Sweep, nil
 	if !r.Uncapped {

@@ -122,8 +122,11 @@ func (l *Ledger) Save(p Proposal) (Movement, error) {
 			return nil
 		}
 		for _, r := range rulings {
-			if r.ask != "" && l.answer(tx, r.Reservation, r.verdict) == nil {
-				m.Approved = append(m.Approved, r.account.Address)
+			if r.ask == "" || l.answer(tx, r.Reservation, r.verdict) != nil {
+				continue
+			}
+			if m.Approved = append(m.Approved, r.account.Address); r.verdict.overCap {
+				m.OverCap = append(m.OverCap, r.account.Address)
 			}
 		}
 		m.insert(tx, p.Purchase, touched)

@@ -51,8 +51,9 @@ type Reservation struct {
 
 	// leg is the key of the leg that this pays, if it does.
 	leg string
-	// approved means that a person has allowed the whole of the leg's plan.
-	approved bool
+	// approved means that a person has allowed the whole of the leg's plan, and
+	// overCap that they allowed it past the caps.
+	approved, overCap bool
 	// largest is the largest leg, where the amount is the sum of a plan's.
 	largest chain.Amount
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vapi/vapi/accounts"
@@ -58,6 +59,9 @@ type parcel struct {
 	// doubted means that some copy of the signature met an unknown fate.
 	doubted  bool
 	replayed bool
+	// answered keeps its first caller counted as waiting once it has a result:
+	// servers cancel a call as they finish it.
+	answered *atomic.Bool
 }
 
 func newParcel(attempt *receipts.Attempt) *parcel {
@@ -195,7 +199,8 @@ func (c *carriers) consign(ctx context.Context, r receipts.Reservation) (*parcel
 		return nil, err
 	}
 	e.Nonce, e.ValidBefore, e.Prepared.Sign = auth.Nonce, auth.ValidBefore, time.Since(started)
-	r.Owner, r.Waiting = confirmedOwner, func() bool { return ctx.Err() == nil }
+	answered := new(atomic.Bool)
+	r.Owner, r.Waiting = confirmedOwner, func() bool { return answered.Load() || ctx.Err() == nil }
 	crash.Point("transfer-after-sign")
 
 	attempt, err := c.reserve(ctx, r)
@@ -203,7 +208,9 @@ func (c *carriers) consign(ctx context.Context, r receipts.Reservation) (*parcel
 		return nil, err
 	}
 	crash.Point("transfer-after-reserve")
-	return newParcel(attempt), nil
+	p := newParcel(attempt)
+	p.answered = answered
+	return p, nil
 }
 
 // dispatch sends all the parcels at once, each to one carrier after another

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -92,6 +93,10 @@ func checkRequestID(id string) error {
 	return nil
 }
 
+func nothingSent(cause error) error {
+	return fmt.Errorf("The balances could not be read, so nothing was sent: %w", cause)
+}
+
 func stopped(ctx context.Context) error {
 	return fault.New(CodeRequestFailed, "The call was stopped before it sent anything: %w.", context.Cause(ctx))
 }
@@ -162,7 +167,7 @@ func (w *Wallet) tryMove(ctx context.Context, r MoveRequest, network chain.Netwo
 func (w *Wallet) planLegs(ctx context.Context, r MoveRequest, network chain.Network) ([]receipts.Leg, error) {
 	funds, err := w.Funds(ctx, network, r.Accounts...)
 	if err != nil {
-		return nil, err
+		return nil, nothingSent(err)
 	}
 	legs, err := r.Plan(funds)
 	if err != nil {

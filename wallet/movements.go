@@ -82,7 +82,7 @@ func (m Movement) Err() error {
 	switch {
 	case m.Refusal != nil:
 		return m.Refusal
-	case m.Status == Sent || m.Status == Planned:
+	case i < 0 || m.Status == Sent || m.Status == Planned:
 		return nil
 	}
 	leg := m.Legs[i]

@@ -33,6 +33,7 @@ type Settlement struct {
 	// was known before.
 	ChainError string `json:"chainError,omitempty"`
 
+	Kind receipts.Kind `json:"kind"`
 	// MovementID is the movement that the receipt is a leg of, if any.
 	MovementID string `json:"movementId,omitempty"`
 
@@ -63,15 +64,21 @@ func (w *Wallet) Resume(ctx context.Context, id string, preview int64) (Settleme
 	defer cancel()
 	f := w.reconcile(ctx, []receipts.Entry{e})[0]
 	resp, err := w.replay(account.Name, f.Entry, preview)
-	if err == nil && f.Kind == receipts.Transfer && f.State == receipts.Paid && !f.Delivered {
-		err = w.ledger.Deliver(f.ID, 0) // a transfer has nothing to collect but this news
-	}
 	if err == nil && f.err != nil && resp == nil && !f.Confirmed {
 		cause := fault.From(f.err)
 		err = fault.Unknown(cause.Code, "%w The payment may have gone through, so it stays counted.", f.err).
 			WithReceipt(e.ID).WithNext("%s", cmp.Or(cause.Next, "vapi pay --resume "+e.ID))
 	}
 	return f.settlement(account.Name), resp, err
+}
+
+// Acknowledge records that a settlement has reached whoever asked for it. That
+// news is all that a transfer delivers, so the same send is then a new one.
+func (w *Wallet) Acknowledge(s Settlement) error {
+	if s.Kind != receipts.Transfer || s.State != Settled {
+		return nil
+	}
+	return w.ledger.Deliver(s.Receipt, 0)
 }
 
 // ResumeOther is [Wallet.Resume] for an id that names no receipt. A movement's
@@ -124,7 +131,7 @@ func (w *Wallet) ResumeAll(ctx context.Context) ([]Settlement, error) {
 
 func (f finding) settlement(account string) Settlement {
 	s := Settlement{
-		Wallet: account, Receipt: f.ID, MovementID: f.Movement, ResourceURL: f.URL, AmountUSD: chain.USD(f.Amount), Transaction: f.Transaction,
+		Wallet: account, Receipt: f.ID, Kind: f.Kind, MovementID: f.Movement, ResourceURL: f.URL, AmountUSD: chain.USD(f.Amount), Transaction: f.Transaction,
 		PaymentID: f.PaymentID, Network: f.Network, Token: f.Asset, Authorizer: f.Payer, Nonce: f.Nonce,
 		ValidBefore: strconv.FormatInt(f.ValidBefore, 10), ValidBeforeAt: clock.ISO(f.Expiry()),
 	}

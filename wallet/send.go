@@ -134,7 +134,7 @@ func (w *Wallet) sendAnew(ctx context.Context, network chain.Network, terms rece
 	}
 	funds, err := w.Funds(ctx, network, terms.Payer)
 	if err != nil {
-		return nil, fmt.Errorf("%w. Nothing was sent.", err)
+		return nil, nothingSent(err)
 	}
 	if short := funds[terms.Payer].covers(terms.Amount, network); short != nil {
 		return nil, short
@@ -149,6 +149,7 @@ func (w *Wallet) sendAnew(ctx context.Context, network chain.Network, terms rece
 		return nil, err
 	}
 	c.dispatch(ctx, p)
+	p.answered.Store(p.State == receipts.Paid && ctx.Err() == nil)
 	return c.transfer(p.Entry, to, p.replayed, p.end)
 }
 
@@ -256,6 +257,7 @@ func (c *carriers) transfer(e receipts.Entry, to Recipient, replayed bool, end f
 		return nil, fault.New(why.Code, "The transfer of %s was refused. %s %s", what, why.Message, repeatIsSafe).
 			WithReceipt(e.ID).WithNext("vapi send --resume %s", e.ID).With("nonce", e.Nonce).With("moneyMoved", false)
 	default:
+		_ = t.Close() // at once, since its caller may repeat it as soon as it hears
 		t.Status, t.Next = Unknown, "vapi send --resume "+e.ID
 		t.Message = fmt.Sprintf("It is not known whether %s went through. %s %s", what, why.Message, repeatIsSafe)
 	}
