@@ -92,6 +92,8 @@ func (a *app) describeMovement(w io.Writer, m wallet.Movement) {
 	switch err := m.Err(); {
 	case m.Refusal != nil:
 		summary, next = fmt.Sprintf("Nothing was signed, and it would be refused: %v (%s)", err, m.Refusal.Code), m.Refusal.Next
+	case err != nil && m.Replayed && !m.Open:
+		summary = err.Error() + " This movement has ended; --again plans a new one, for every recipient."
 	case err != nil:
 		summary = err.Error()
 	case m.ID == "":

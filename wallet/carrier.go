@@ -131,7 +131,7 @@ func (w *Wallet) CheckCarrier(ctx context.Context, network string, from, to chai
 		return err
 	}
 	leg := receipts.Leg{From: from, To: to, Amount: chain.Cent, Purpose: receipts.Send}
-	return w.carriersFor(n, []receipts.Leg{leg}).check(ctx, leg)
+	return w.carriersFor(n, []receipts.Leg{leg}).require(ctx, leg)
 }
 
 // TransferNetwork returns the enabled network with this name or, for no name, the first.
@@ -153,17 +153,11 @@ func (w *Wallet) TransferNetwork(name string) (chain.Network, error) {
 	return enabled[0], nil
 }
 
-// check returns nil if each leg has a carrier.
-func (c *carriers) check(ctx context.Context, legs ...receipts.Leg) error {
+// require returns nil if each leg has a carrier.
+func (c *carriers) require(ctx context.Context, legs ...receipts.Leg) error {
 	for _, leg := range legs {
-		var reasons string
-		if slices.ContainsFunc(c.all, func(carrier carrier) bool {
-			err := carrier.declines(ctx, leg)
-			if err != nil && !errors.Is(err, errAbsent) {
-				reasons += " " + strings.TrimSuffix(err.Error(), ".") + "."
-			}
-			return err == nil
-		}) {
+		reasons, declined := c.declined(ctx, leg)
+		if !declined {
 			continue
 		}
 		payer, _ := store.Read(c.db, func(tx *store.Tx) (string, error) { return accounts.NameOf(tx, leg.From), nil })
@@ -173,6 +167,20 @@ func (c *carriers) check(ctx context.Context, legs ...receipts.Leg) error {
 			WithNext("vapi config set facilitatorUrl <url>")
 	}
 	return nil
+}
+
+// declined reports whether no carrier takes the leg. Each of the reasons is a
+// sentence that starts with a space.
+func (c *carriers) declined(ctx context.Context, leg receipts.Leg) (reasons string, _ bool) {
+	for _, carrier := range c.all {
+		switch err := carrier.declines(ctx, leg); {
+		case err == nil:
+			return "", false
+		case !errors.Is(err, errAbsent):
+			reasons += " " + strings.TrimSuffix(err.Error(), ".") + "."
+		}
+	}
+	return reasons, true
 }
 
 // piece is the most that one authorization of the leg may move, if there is a limit.
@@ -227,7 +235,8 @@ func (c *carriers) dispatch(ctx context.Context, parcels ...*parcel) {
 	}
 	for _, p := range parcels {
 		if p.reply.Took = time.Since(started); p.reply.Error.Code == "" {
-			p.refuse(CodeNoCarrier, "No carrier was there to take it.")
+			reasons, _ := c.declined(ctx, p.leg())
+			p.refuse(CodeNoCarrier, "No carrier took it this time."+reasons)
 		}
 		p.Entry = p.Hearing(p.reply)
 	}

@@ -131,13 +131,18 @@ func (w *Wallet) tryMove(ctx context.Context, r MoveRequest, network chain.Netwo
 	if len(p.Legs) == 0 {
 		return w.present(p.Movement, nil, func(m *Movement) { m.DryRun = r.DryRun }, r.Report)
 	}
+	if !r.DryRun {
+		if err := w.vault.Ready(); err != nil { // a locked vault must leave no plan in the way
+			return Movement{}, err
+		}
+	}
 	c := w.carriersFor(network, p.Legs)
 	p.Piece = func(leg receipts.Leg) chain.Amount { return c.piece(ctx, leg) }
 	pieces, err := p.Pieces()
 	if err != nil {
 		return Movement{}, err
 	}
-	noCarrier := c.check(ctx, pieces...)
+	noCarrier := c.require(ctx, pieces...)
 	if r.DryRun {
 		refusal := cmp.Or(noCarrier, w.ledger.CheckPlan(p))
 		return w.present(receipts.Movement{Plan: p.Plan, Legs: pieces}, nil, func(m *Movement) {
@@ -148,9 +153,6 @@ func (w *Wallet) tryMove(ctx context.Context, r MoveRequest, network chain.Netwo
 	}
 	if noCarrier != nil {
 		return Movement{}, noCarrier
-	}
-	if err := w.vault.Ready(); err != nil { // a locked vault must leave no plan in the way
-		return Movement{}, err
 	}
 	if err := w.makeWayFor(ctx, p.Legs); err != nil {
 		return Movement{}, err

@@ -202,7 +202,7 @@ func (r *mover) screen(ctx context.Context, positions []int) []int {
 		if r.Movement.Reason == ReasonCeiling {
 			why = fault.New(CodeNotAttempted, sweepLapsed)
 		} else if why == nil {
-			why = r.carriers.check(ctx, leg)
+			why = r.require(ctx, leg)
 		}
 		// Money that is only signed away may come back, so it is no reason to give up.
 		held := funds[leg.From]

@@ -126,10 +126,13 @@ func (w *Wallet) sendAnew(ctx context.Context, network chain.Network, terms rece
 	if len(obstacles) > 0 && obstacles[0].Owes(terms.Payer) {
 		return nil, obstacles[0].Unfinished()
 	}
+	if err := w.vault.Ready(); err != nil { // first, or a locked link would look like no carrier
+		return nil, err
+	}
 	// Nobody is asked to approve what could not be sent anyway.
 	leg := receipts.Leg{From: terms.Payer, To: terms.PayTo, Amount: terms.Amount}
 	c := w.carriersFor(network, []receipts.Leg{leg})
-	if err := c.check(ctx, leg); err != nil {
+	if err := c.require(ctx, leg); err != nil {
 		return nil, err
 	}
 	funds, err := w.Funds(ctx, network, terms.Payer)
@@ -138,9 +141,6 @@ func (w *Wallet) sendAnew(ctx context.Context, network chain.Network, terms rece
 	}
 	if short := funds[terms.Payer].covers(terms.Amount, network); short != nil {
 		return nil, short
-	}
-	if err := w.vault.Ready(); err != nil { // the authorization must not run out while a person types
-		return nil, err
 	}
 	r := w.newReservation(terms, purchase)
 	r.Clearance = to.clearance

@@ -185,7 +185,7 @@ func (w *Wallet) LeaveGas(ctx context.Context, network chain.Network, leg receip
 	if !network.GasIsUSDC() || leg.Amount == 0 {
 		return leg, nil
 	}
-	if c := w.carriersFor(network, []receipts.Leg{leg}); c.piece(ctx, leg) > 0 || c.check(ctx, leg) == nil {
+	if c := w.carriersFor(network, []receipts.Leg{leg}); c.piece(ctx, leg) > 0 || c.require(ctx, leg) == nil {
 		return leg, nil
 	}
 	headroom, err := chain.ParseUSD(cmp.Or(os.Getenv(HeadroomVariable), "0.05"))
