@@ -23,16 +23,26 @@ func (a *app) accountsCommand() *cobra.Command {
 }
 
 func (a *app) listAccountsCommand() *cobra.Command {
-	return &cobra.Command{
+	var all bool
+	c := &cobra.Command{
 		Use: "list", Short: "List the accounts", Args: noArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
 			list, err := a.wallet.Accounts(c.Context())
 			if err != nil {
 				return err
 			}
-			return a.print(list, func(w io.Writer) { a.describeAccounts(w, list) })
+			describe := func(w io.Writer) {
+				a.describeAccounts(w, list)
+				a.describeLinks(w, list)
+			}
+			if all {
+				return a.printWithSiblings(c.Context(), list, describe)
+			}
+			return a.print(list, describe)
 		},
 	}
+	c.Flags().BoolVar(&all, "all", false, "also list the owner's agents on other devices")
+	return c
 }
 
 func (a *app) describeAccounts(w io.Writer, list []wallet.AccountStatus) {

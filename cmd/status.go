@@ -44,6 +44,7 @@ func (a *app) describeStatus(w io.Writer, s wallet.Status) {
 		}
 		fmt.Fprintln(w)
 		table(w, rows...)
+		a.describeLinks(w, s.Accounts)
 	}
 	listHeading(w, "Open payments, counted until the chain decides", len(s.OpenEntries), s.OpenCount)
 	for _, e := range s.OpenEntries {

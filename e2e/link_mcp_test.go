@@ -28,6 +28,8 @@ func TestLinkBegunOverMCPOutlivesTheServer(t *testing.T) {
 	w := newWorld(t)
 	for name, look := range map[string]func(*world){
 		"whoami":        func(w *world) { w.json("whoami").ok().has("status", "active") },
+		"status":        func(w *world) { w.json().ok().has("accounts.0.link", "active") },
+		"accounts":      func(w *world) { w.json("accounts").ok().has("0.link", "active") },
 		"owner confirm": func(w *world) { w.vapi("owner", "confirm", hosted.Owner.Hex()).ok() },
 		"setup":         func(w *world) { w.json("setup").ok().has("linked", "true") },
 		"auth.status":   func(w *world) { w.mcp().call("auth.status", nil).ok().has("linked", "true") },

@@ -6,6 +6,7 @@
 package link
 
 import (
+	"net/url"
 	"slices"
 	"time"
 
@@ -52,12 +53,13 @@ var links = store.Table[Link]("links")
 type Link struct {
 	Address chain.Address `json:"address"`
 	// APIBase is the service that the link was made with, whatever the settings say now.
-	APIBase       string        `json:"apiBase"`
-	Owner         chain.Address `json:"owner"`
-	Label         string        `json:"label"`
-	Scopes        []string      `json:"scopes"`
-	RouterBaseURL string        `json:"routerBaseUrl,omitempty"`
-	LinkedAt      time.Time     `json:"linkedAt"`
+	APIBase string        `json:"apiBase"`
+	Owner   chain.Address `json:"owner"`
+	Label   string        `json:"label"`
+	Scopes  []string      `json:"scopes"`
+	// RouterBaseURL is set while a Router key is stored.
+	RouterBaseURL string    `json:"routerBaseUrl,omitempty"`
+	LinkedAt      time.Time `json:"linkedAt"`
 	// ConfirmedAt is when a person said that Owner is theirs. Anyone who sees a
 	// link's code can become its owner, so until then Owner may be a stranger.
 	ConfirmedAt time.Time `json:"confirmedAt,omitzero"`
@@ -67,6 +69,15 @@ type Link struct {
 
 // Confirmed reports whether the link stands and a person has confirmed its owner.
 func (l Link) Confirmed() bool { return !l.Revoked && !l.ConfirmedAt.IsZero() }
+
+// Origin returns the service's origin, which unlike APIBase never holds a password.
+func (l Link) Origin() string {
+	base, err := url.Parse(l.APIBase)
+	if err != nil {
+		return ""
+	}
+	return originOf(base)
+}
 
 // Allows reports whether the link has every one of scopes.
 func (l Link) Allows(scopes ...string) bool {

@@ -47,7 +47,9 @@ func (c *Client) SetRouterKey(ctx context.Context, address chain.Address, kind K
 
 func (t *tokens) setRouterKey(kind KeyKind, key, baseURL string) error {
 	if key == "" {
-		delete(t.RouterKeys, kind)
+		if delete(t.RouterKeys, kind); len(t.RouterKeys) == 0 {
+			t.Link.RouterBaseURL = ""
+		}
 		return nil
 	}
 	u, err := netguard.ParseURL(baseURL)

@@ -19,11 +19,7 @@ func linkTools() []Tool {
 		Description: "Get an account's link, owner or pending code.",
 		Effect:      Reads, Output: Fields{"linked": "boolean"},
 		Handler: Handle(func(ctx context.Context, c *Call, in InWallet) (wallet.LinkStatus, error) {
-			status, err := c.Wallet.LinkStatus(ctx, in.Wallet)
-			if status.Linked {
-				status.Service = withoutLogin(status.Service)
-			}
-			return status, err
+			return c.Wallet.LinkStatus(ctx, in.Wallet)
 		}),
 	}, {
 		Name: "vapi.siblings", Title: "Owner's agents",

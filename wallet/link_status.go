@@ -125,7 +125,7 @@ func (w *Wallet) describeLink(a accounts.Account, said LinkState, trouble error)
 		g, _ := link.GrantOf(tx, a.Address)
 		s := LinkStatus{Identity: IdentityOf(a), Linked: linked, Status: linkState(tx, a.Address, said), LastError: g.Reason}
 		if linked {
-			s.LinkDetails = &LinkDetails{l.Owner, l.Confirmed(), l.APIBase, l.Label, l.Scopes, clock.ISO(l.LinkedAt), l.RouterBaseURL != "", "missing"}
+			s.LinkDetails = &LinkDetails{l.Owner, l.Confirmed(), l.Origin(), l.Label, l.Scopes, clock.ISO(l.LinkedAt), l.RouterBaseURL != "", "missing"}
 			if s.Router {
 				s.RouterKey = "stored"
 			}
@@ -151,6 +151,43 @@ func (w *Wallet) describeLink(a accounts.Account, said LinkState, trouble error)
 }
 
 func confirmCommand(account string) string { return "vapi owner confirm --account " + account }
+
+// An AccountLink is an account's link as a list of accounts shows it.
+type AccountLink struct {
+	Link LinkState `json:"link"`
+	// Owner and OwnerConfirmed are set while the link stands.
+	Owner          *chain.Address `json:"owner,omitempty"`
+	OwnerConfirmed *bool          `json:"ownerConfirmed,omitempty"`
+	PendingLink    *PendingLink   `json:"pendingLink,omitempty"`
+}
+
+func accountLink(tx *store.Tx, address chain.Address, said LinkState) AccountLink {
+	shown := AccountLink{Link: linkState(tx, address, said)}
+	if l, linked := link.Get(tx, address); linked && !l.Revoked {
+		shown.Owner, shown.OwnerConfirmed = &l.Owner, new(l.Confirmed())
+	}
+	if g, _ := link.GrantOf(tx, address); g.Pending() {
+		shown.PendingLink = pendingOf(g)
+	}
+	return shown
+}
+
+// A StatusOwner is the owner that a status names.
+type StatusOwner struct {
+	Address   chain.Address `json:"address"`
+	Linked    bool          `json:"linked"`
+	Confirmed bool          `json:"confirmed"`
+	Console   string        `json:"console"`
+}
+
+func statusOwner(tx *store.Tx, of []accounts.Account) *StatusOwner {
+	for _, a := range of {
+		if l, linked := link.Get(tx, a.Address); linked && !l.Revoked {
+			return &StatusOwner{l.Owner, true, l.Confirmed(), l.Origin()}
+		}
+	}
+	return nil
+}
 
 // glanceAtLinks finishes approved links and asks about the others, all at once.
 // It opens no vault that would need a prompt.

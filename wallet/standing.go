@@ -2,6 +2,7 @@ package wallet
 
 import (
 	"context"
+	"sync"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
@@ -26,6 +27,7 @@ type AccountStatus struct {
 	RoomTodayUSD  string             `json:"roomTodayUsd"`
 	Allow         accounts.AllowList `json:"allow,omitempty"`
 	Paused        bool               `json:"paused,omitempty"`
+	AccountLink
 }
 
 // StatusCaps are an account's limits as a status shows them.
@@ -36,7 +38,7 @@ type StatusCaps struct {
 }
 
 // Accounts lists the accounts that the caller may use. It does not wait long
-// for their balances.
+// for their balances or links.
 func (w *Wallet) Accounts(ctx context.Context) ([]AccountStatus, error) {
 	networks, err := w.Networks()
 	if err != nil {
@@ -48,12 +50,17 @@ func (w *Wallet) Accounts(ctx context.Context) ([]AccountStatus, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusPatience)
 	defer cancel()
+	var links []LinkState
+	var asking sync.WaitGroup
+	asking.Go(func() { links = w.glanceAtLinks(ctx, visible) })
 	balances := w.Balances(ctx, networks, visible...)
-	return store.Read(w.db, func(tx *store.Tx) ([]AccountStatus, error) { return standings(tx, visible, balances), nil })
+	asking.Wait()
+	return store.Read(w.db, func(tx *store.Tx) ([]AccountStatus, error) { return standings(tx, visible, balances, links), nil })
 }
 
-// standings describes each account, given its row of [Wallet.Balances].
-func standings(tx *store.Tx, of []accounts.Account, balances [][]Balance) []AccountStatus {
+// standings describes each account, given its row of [Wallet.Balances] and what the
+// service said of its link.
+func standings(tx *store.Tx, of []accounts.Account, balances [][]Balance, links []LinkState) []AccountStatus {
 	list := make([]AccountStatus, len(of))
 	preferred, now := accounts.Default(tx), clock.Now()
 	for i, a := range of {
@@ -64,7 +71,7 @@ func standings(tx *store.Tx, of []accounts.Account, balances [][]Balance) []Acco
 		}
 		list[i] = AccountStatus{Name: a.Name, Label: a.Label, Default: a.Address == preferred, Address: a.Address,
 			Imported: a.Imported, Caps: caps, SpentTodayUSD: spent.Fixed(), RoomTodayUSD: max(a.PerDay-spent, 0).Fixed(),
-			Allow: a.Allow, Paused: a.Paused}
+			Allow: a.Allow, Paused: a.Paused, AccountLink: accountLink(tx, a.Address, links[i])}
 		if row := balances[i]; len(row) > 0 && row[0].USDCAtomic != nil {
 			list[i].USDC = row[0].USDCAtomic.Fixed()
 			if sum, known := total(row); known {

@@ -30,6 +30,8 @@ type Status struct {
 	Registry string          `json:"registry"`
 	Vault    vault.Status    `json:"vault"`
 	Accounts []AccountStatus `json:"accounts"`
+	// Owner is that of the caller's own account, or else of the first that has one.
+	Owner *StatusOwner `json:"owner,omitempty"`
 	// OpenEntries are the latest payments that may or may not have gone through.
 	OpenEntries []OpenEntry `json:"openEntries"`
 	OpenCount   int         `json:"openCount"`
@@ -69,12 +71,13 @@ func outlayOf(t receipts.Terms) Outlay {
 type survey struct {
 	accounts []accounts.Account
 	balances [][]Balance
+	links    []LinkState
 	vault    vault.Status
 	vaultErr error
 }
 
 // Status reports on the wallet, after asking the chain about its open entries.
-// It needs no vault and opens none. What does not answer in time is left out.
+// It needs no vault and asks for no password. What does not answer in time is left out.
 func (w *Wallet) Status(ctx context.Context) (Status, error) {
 	cfg, err := w.Settings()
 	if err != nil {
@@ -87,7 +90,7 @@ func (w *Wallet) Status(ctx context.Context) (Status, error) {
 	s := Status{Version: version.String(), Home: w.dir, Registry: cfg.RegistryURL, Vault: found.vault, Warnings: found.warnings()}
 	// The database is read last, so that the room includes what has just expired.
 	return store.Read(w.db, func(tx *store.Tx) (Status, error) {
-		s.Accounts = standings(tx, found.accounts, found.balances)
+		s.Accounts = standings(tx, found.accounts, found.balances, found.links)
 		open := w.openEntries(tx)
 		s.OpenEntries, s.OpenCount = []OpenEntry{}, len(open)
 		for _, e := range latest(open) {
@@ -97,6 +100,7 @@ func (w *Wallet) Status(ctx context.Context) (Status, error) {
 		waiting := slices.DeleteFunc(w.approvals(tx), func(a Approval) bool { return a.Granted })
 		s.Approvals, s.ApprovalCount = latest(waiting), len(waiting)
 		own, _ := w.AccountIn(tx, "") // with none, there is no advice about it
+		s.Owner = statusOwner(tx, append([]accounts.Account{own}, found.accounts...))
 		s.Next = s.nextSteps(own.Address)
 		return s, nil
 	})
@@ -122,6 +126,7 @@ func (w *Wallet) survey(ctx context.Context) (found survey, _ error) {
 	var reads sync.WaitGroup
 	reads.Go(func() { found.vault, found.vaultErr = w.vault.Status() })
 	reads.Go(func() { found.balances = w.Balances(ctx, networks, found.accounts...) })
+	reads.Go(func() { found.links = w.glanceAtLinks(ctx, found.accounts) })
 	reads.Go(func() { w.reconcile(ctx, open) })
 	reads.Wait()
 	return found, nil
@@ -184,6 +189,10 @@ func (s Status) nextSteps(own chain.Address) []string {
 			suggest(a.TotalUSDC == zero, "vapi fund --account "+a.Name)
 			suggest(a.RoomTodayUSD == zero, "vapi accounts caps "+a.Name+" --per-day <usd>")
 		}
+	}
+	for _, a := range s.Accounts {
+		suggest(a.Link == LinkRevoked, "vapi login --account "+a.Name)
+		suggest(a.Owner != nil && !*a.OwnerConfirmed, confirmCommand(a.Name))
 	}
 	suggest(len(next) == 0, "vapi pay <url>")
 	return next
