@@ -3,6 +3,7 @@ package e2e
 import (
 	"regexp"
 	"testing"
+	"time"
 
 	"github.com/vapi/vapi/internal/sandbox/hosted"
 )
@@ -42,6 +43,7 @@ func TestLinkBegunOverMCPOutlivesTheServer(t *testing.T) {
 		s := w.mcp()
 		code := s.call("auth.link", nil).ok().get("userCode")
 		s.end().ok()
+		time.Sleep(2 * hosted.PollInterval) // the server's last poll may have gone unrecorded
 		must(t, w.Hosted.Approve(code, hosted.Approval{}))
 		look(w)
 	}

@@ -83,7 +83,7 @@ func TestLinkThatCannotStart(t *testing.T) {
 		{hosted.Authorize, hosted.Fault{Status: 503, Code: "temporarily_unavailable"}, "service_unavailable", "Try again later"},
 		{hosted.Authorize, hosted.Fault{Status: 403, Code: "account_not_ready"}, "account_not_ready", "console"},
 		{hosted.Authorize, hosted.Fault{}, "service_unavailable", "did not answer"},
-		{hosted.Authorize, hosted.Fault{Status: 200, Body: `{"device_code":"d","user_code":"U","verification_uri":"file:///notes.txt"}`}, "service_error", "registryUrl"},
+		{hosted.Authorize, hosted.Fault{Status: 200, Body: `{"device_code":"dc_7f3a","user_code":"U","verification_uri":"file:///notes.txt"}`}, "service_error", "registryUrl"},
 		{hosted.Nonce, hosted.Fault{Status: 200, Body: `{"nonce":"12345678\nResources:"}`}, "link_failed", "not signed"},
 		{hosted.Nonce, hosted.Fault{Status: 200, Body: `<html>`}, "service_error", "registryUrl"},
 		{hosted.Nonce, hosted.Fault{Status: 429, Body: "slow \x1b[2Jdown"}, "service_unavailable", "429"},
@@ -116,6 +116,12 @@ func TestLinkThatIsNotGranted(t *testing.T) {
 		w.json("login").fails("link_failed", 1).says(answer.Code)
 		equal(t, "polls", w.Hosted.Requests(hosted.Token)-polls, 1)
 	}
+
+	// A code that nobody answered ends by the wallet's own clock too.
+	w.Hosted.Inject(hosted.Authorize, hosted.Fault{Status: 200,
+		Body: `{"device_code":"dc_7f3a","user_code":"U","verification_uri":"` + w.RegistryURL + `/link","expires_in":0.001,"interval":0.01}`})
+	w.Hosted.Inject(hosted.Token, hosted.Fault{Status: 400, Code: "authorization_pending"})
+	w.json("login").fails("link_expired", 1)
 
 	// A refused login leaves the earlier link as it was.
 	w.link("main")

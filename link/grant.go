@@ -129,18 +129,19 @@ func (c *Client) poll(ctx context.Context, g Grant) error {
 		return c.end(g, CodeFailed, "The link's secret code is no longer stored.")
 	}
 
-	// A grant past its time gets this one poll too: the owner may have approved it
-	// while no process was running.
+	// A grant past its time is polled too: the owner may have approved it while no
+	// process was running.
 	call := tokenCall(g.Address, "urn:ietf:params:oauth:grant-type:device_code", "device_code", deviceCode)
 	reply, unreachable := c.send(ctx, g.APIBase, "", call, deviceCode)
 	code, _ := reply.Problem()
 	waiting := unreachable != nil || reply.temporary() || code == "authorization_pending" || code == "slow_down"
+	lastChance := !g.Pending() && (code != "slow_down" || g.NextPoll.After(g.ExpiresAt))
 	switch {
 	case reply.OK():
 		return c.accept(g, reply)
 	case code == "access_denied":
 		return c.end(g, CodeDenied, "The owner refused the link.")
-	case code == "expired_token", waiting && !g.Pending():
+	case code == "expired_token", waiting && lastChance:
 		return c.end(g, CodeExpired, "The code "+g.UserCode+" expired before the link was finished.")
 	case !waiting:
 		return c.end(g, CodeFailed, "The service would not finish the link ("+reply.describe()+").")

@@ -54,7 +54,7 @@ func (t *tokens) setRouterKey(kind KeyKind, key, baseURL string) error {
 	}
 	u, err := netguard.ParseURL(baseURL)
 	if err != nil {
-		return fault.New(CodeService, "The service gave a Router address that cannot be used: %v.", err) //nolint:errorlint // not the user's usage error
+		return fault.New(CodeService, "The service gave a Router address that cannot be used: %w.", err)
 	}
 	baseURL = originOf(u) + strings.TrimRight(u.EscapedPath(), "/")
 	if known := t.Link.RouterBaseURL; known != "" && known != baseURL {
