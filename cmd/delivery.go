@@ -65,9 +65,18 @@ func (o *output) preview() int64 {
 // deliver hands over a response, and then tells the wallet so. Result builds
 // what --json prints.
 func (o *output) deliver(resp *wallet.Response, result func(wallet.Content) any) error {
-	content, err := o.copy(resp)
-	if err == nil && o.json {
-		err = o.printJSON(result(content))
+	o.unused = false
+	// While a write is stuck this process seems to be waiting, so that a retry
+	// would be a new purchase. A signal has to end that.
+	_, err := untilInterrupted(o.ctx, func() (any, error) {
+		content, err := o.copy(resp)
+		if err == nil && o.json {
+			err = o.printJSON(result(content))
+		}
+		return nil, err
+	})
+	if errors.Is(err, errInterrupted) {
+		o.json = false // stdout is stuck, or holds half a value
 	}
 	// A reader that closes its pipe, as head does, has had all that it wants.
 	if err != nil && !isClosedPipe(err) {
@@ -82,7 +91,6 @@ func (o *output) deliver(resp *wallet.Response, result func(wallet.Content) any)
 func (o *output) copy(resp *wallet.Response) (content wallet.Content, err error) {
 	switch {
 	case o.file != nil:
-		o.unused = false
 		content = wallet.Content{Body: json.RawMessage("null"), ContentType: resp.Header.Get("Content-Type")}
 		content.BodyBytes, err = replaceContents(o.file, resp.Body)
 	case o.json:

@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,7 +27,11 @@ func flagError(c *cobra.Command, err error) error {
 	if !ok {
 		return usage(c, "The command line cannot be read: %v.", err)
 	}
-	failure := fault.From(usage(c, "--%s: %s.", bad.GetFlag().Name, strings.TrimSuffix(bad.Unwrap().Error(), ".")))
+	why := strings.TrimSuffix(bad.Unwrap().Error(), ".")
+	if _, quotes := errors.AsType[*strconv.NumError](err); quotes {
+		why = map[bool]string{true: "it takes no value", false: "it takes a whole number"}[bad.GetFlag().Value.Type() == "bool"]
+	}
+	failure := fault.From(usage(c, "--%s: %s.", bad.GetFlag().Name, why))
 	if coded, ok := errors.AsType[*fault.Error](err); ok {
 		failure.Code = coded.Code
 	}

@@ -80,6 +80,9 @@ func (s *streams) printError(failure *fault.Error) {
 	if body, ok := failure.Details["body"].(json.RawMessage); ok && len(body) > len("null") {
 		s.note("The seller's reply: %s", safetext.Clip(safetext.Line(string(body)), 400))
 	}
+	if location, ok := failure.Details["location"]; ok {
+		s.note("Location: %s", location)
+	}
 	if failure.Receipt != "" && !strings.Contains(failure.Next, failure.Receipt) {
 		s.note("Receipt: %s", failure.Receipt)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/receipts"
 	"github.com/vapi/vapi/wallet"
 )
 
@@ -147,9 +148,12 @@ func (a *app) readArgument(text string, limit int64) ([]byte, error) {
 		defer file.Close()
 		source = file
 	}
-	data, err := io.ReadAll(io.LimitReader(source, limit+1))
-	if err != nil {
+	data, err := untilInterrupted(a.ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(source, limit+1)) })
+	switch {
+	case err != nil:
 		return nil, fault.Usage(fault.InvalidInput, "Cannot read the input: %w.", err)
+	case len(data) == 0:
+		return nil, fault.Usage(fault.InvalidInput, "%s is empty. Nothing was sent.", text)
 	}
 	return data, nil
 }
@@ -175,10 +179,15 @@ func (a *app) notePayment(s wallet.Summary) {
 	case p == nil && s.Status >= http.StatusMultipleChoices:
 		a.note("The seller answered %d; nothing was paid.", s.Status)
 	case p == nil:
+	case p.State == receipts.Expired:
+		a.note("The seller never took the %s. Receipt %s", p.AmountUSD, s.Receipt)
 	case s.Repeated:
-		a.note("Paid %s earlier, not again. Receipt %s", p.AmountUSD, s.Receipt)
+		a.note("Paid %s once, not twice. Receipt %s", p.AmountUSD, s.Receipt)
 	default:
 		a.note("Paid %s from %s. Receipt %s", p.AmountUSD, s.Wallet, s.Receipt)
+	}
+	if s.Location != "" && !a.json {
+		a.note("Location: %s", s.Location)
 	}
 	if s.PreviousReceipt != "" && !a.json {
 		a.note("An earlier try at this was never delivered: receipt %s", s.PreviousReceipt)

@@ -46,6 +46,10 @@ func (a *app) resume(c *cobra.Command, id, outputPath string) error {
 			return err
 		}
 		_ = a.wallet.Acknowledge(settlement) // without the record, a repeat only reports it again
+		if out.file != nil {
+			a.note("vapi: No response is stored for this receipt, so %s was not written.", outputPath)
+			return exitStatus(fault.ExitFailure)
+		}
 		return nil
 	}
 	defer resp.Close()

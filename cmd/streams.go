@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -70,19 +71,29 @@ func (s *streams) confirm(question string) (bool, error) {
 
 // await reads an answer, or gives up when the command is interrupted.
 func (s *streams) await(read func() (string, error)) (string, error) {
-	answers := make(chan *string, 1)
+	answer, err := untilInterrupted(s.ctx, read)
+	if err != nil {
+		return "", fault.New(CodeInterrupted, "The prompt got no answer. Nothing was changed.")
+	}
+	return answer, nil
+}
+
+var errInterrupted = errors.New("the command was interrupted")
+
+// untilInterrupted runs a read or write that no context can end, and stops
+// waiting for it when ctx does.
+func untilInterrupted[T any](ctx context.Context, blocking func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
 	go func() {
-		if text, err := read(); err == nil {
-			answers <- &text
-		}
-		close(answers)
+		var err error
+		value, err = blocking()
+		done <- err
 	}()
 	select {
-	case answer := <-answers:
-		if answer != nil {
-			return *answer, nil
-		}
-	case <-s.ctx.Done():
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, errInterrupted
 	}
-	return "", fault.New(CodeInterrupted, "The prompt got no answer. Nothing was changed.")
 }

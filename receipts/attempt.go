@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/vapi/vapi/accounts"
+	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
 )
 
@@ -49,6 +50,9 @@ func (l *Ledger) Retry(id string) (*Attempt, error) {
 			if refusal := barred(account, e.Terms); refusal != nil {
 				return refusal.WithReceipt(id)
 			}
+			if e.Kind == Payment && e.Amount > account.PerCall {
+				return Withheld(e, CodePerCallCap, "is over "+account.Name+"'s per-call cap, which has been lowered since")
+			}
 		}
 		l.attempts.Store(id, a)
 		a.Entry, err = change(tx, id, func(e *Entry) { e.Sender, e.Abandoned = process, true })
@@ -59,6 +63,14 @@ func (l *Ledger) Retry(id string) (*Attempt, error) {
 		return nil, err
 	}
 	return a, nil
+}
+
+// Withheld is the error for an open entry whose signature is not sent again.
+// Why completes "which".
+func Withheld(e Entry, code fault.Code, why string) error {
+	return fault.New(code, "This repeats an earlier payment of %s, which %s, so its signature was not sent again. "+
+		"The seller has it and may still take the money, so it stays counted.", e.Amount, why).
+		WithReceipt(e.ID).WithNext("vapi pay --resume %s", e.ID)
 }
 
 // Record stores the seller's answer while its body is still on the way.

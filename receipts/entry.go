@@ -105,6 +105,8 @@ type Preparation struct {
 	Quote    time.Duration `json:"quote,omitempty"`
 	Sign     time.Duration `json:"sign,omitempty"`
 	SignedIn bool          `json:"signedIn,omitempty"`
+	// FellBack means that the caller named no method, and GET was refused.
+	FellBack bool `json:"fellBack,omitempty"`
 }
 
 // A Reply is the latest answer from whoever was handed the signature.
@@ -116,6 +118,9 @@ type Reply struct {
 	Evidence json.RawMessage `json:"evidence,omitempty"`
 	Error    Failure         `json:"error,omitzero"`
 	Took     time.Duration   `json:"took,omitempty"`
+	// Location is where a seller sent the buyer in place of serving it, which may
+	// be to what was bought.
+	Location string `json:"location,omitempty"`
 	// Transaction is the hash that the seller named: a hint, to be checked.
 	Transaction chain.Hash `json:"-"`
 }

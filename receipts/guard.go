@@ -1,9 +1,11 @@
 package receipts
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"slices"
 	"time"
 
 	"github.com/vapi/vapi/chain"
@@ -35,7 +37,7 @@ type Purchase struct {
 	// Digest is the [Hash] of everything that makes two requests the same.
 	Digest string
 	// Fallback is the digest that the request takes on if the seller refuses
-	// its method. The request id may already be bound to that one.
+	// its method. An earlier try may have gone under that one.
 	Fallback string
 	// RequestID is the caller's own name for the purchase, unique within Scope.
 	RequestID string
@@ -71,7 +73,7 @@ func (l *Ledger) Bind(p Purchase, e Entry) error {
 		return nil
 	}
 	return l.db.Update(func(tx *store.Tx) error {
-		if bound, err := p.bound(tx); err != nil || (bound != nil && !bound.void()) {
+		if bound, err := p.bound(tx); err != nil || (bound != nil && !bound.Void()) {
 			return err
 		}
 		p.bind(tx, e.ID)
@@ -88,17 +90,11 @@ type history struct {
 func (l *Ledger) lookBack(tx *store.Tx, p Purchase) (history, error) {
 	var h history
 	bound, err := p.bound(tx)
-	if err != nil || (bound != nil && !bound.void()) {
+	if err != nil || (bound != nil && !bound.Void()) {
 		return history{repeated: bound}, err
 	}
-	for id, waiter := range guards.Scan(tx, store.Range{Prefix: p.fingerprint()}) {
-		if l.awaited(id, waiter) {
-			continue // an identical call that is still waiting is a purchase of its own
-		}
-		e, err := Get(tx, id)
+	for _, e := range l.abandoned(tx, p) {
 		switch {
-		case err != nil:
-			return h, err
 		case p.Again || e.State == Expired || l.now().Sub(e.Time) >= GuardTime:
 			h.lapsed = append(h.lapsed, e)
 		case h.repeated == nil || (l.Running(*h.repeated) && !l.Running(e)):
@@ -106,6 +102,22 @@ func (l *Ledger) lookBack(tx *store.Tx, p Purchase) (history, error) {
 		}
 	}
 	return h, nil
+}
+
+// abandoned returns p's guarded entries that no caller waits for. An identical
+// call that is still waiting is a purchase of its own.
+func (l *Ledger) abandoned(tx *store.Tx, p Purchase) (found []Entry) {
+	for _, digest := range slices.Compact([]string{p.Digest, cmp.Or(p.Fallback, p.Digest)}) {
+		for id, waiter := range guards.Scan(tx, store.Range{Prefix: p.fingerprintOf(digest)}) {
+			if l.awaited(id, waiter) {
+				continue
+			}
+			if e, ok := entries.Get(tx, id); ok && (digest == p.Digest || e.Prepared.FellBack) {
+				found = append(found, e)
+			}
+		}
+	}
+	return found
 }
 
 // retire ends the lapsed guards and returns the id of the latest.
@@ -117,9 +129,9 @@ func (h history) retire(tx *store.Tx) (latest string) {
 	return latest
 }
 
-// void reports whether the entry came to nothing, so that its request id may
+// Void reports whether the entry came to nothing, so that its request id may
 // sign again.
-func (e Entry) void() bool { return e.State == Expired && !e.Delivered }
+func (e Entry) Void() bool { return e.State == Expired && !e.Delivered }
 
 func (p Purchase) bound(tx *store.Tx) (*Entry, error) {
 	if p.RequestID == "" {

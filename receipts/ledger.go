@@ -10,6 +10,8 @@
 package receipts
 
 import (
+	"cmp"
+	"errors"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -126,6 +128,7 @@ func (e *Entry) hear(r Reply) {
 		// The refusal of a resend does not unsay an earlier settlement.
 		r.Settled, r.Evidence = e.Reply.Settled, e.Reply.Evidence
 	}
+	r.Location = cmp.Or(r.Location, e.Reply.Location)
 	e.Reply = r
 }
 
@@ -144,6 +147,9 @@ func (e *Entry) see(s chain.Status) {
 		}
 		e.State, e.Confirmed = Paid, true
 	case chain.Expired, chain.Canceled:
+		if e.Confirmed && e.State == Paid {
+			return // the chain has said both, and keeping it counted is the safe side
+		}
 		e.State, e.Confirmed, e.Transaction = Expired, true, chain.Hash{}
 	case chain.Pending:
 	}
@@ -176,4 +182,24 @@ func (l *Ledger) Deliver(id string, status int) error {
 		})
 		return err
 	})
+}
+
+// Recall takes back a delivery that turns out not to have arrived, so that the
+// same request is a repeat after all. Body is the whole response, or nil if
+// that is stored already.
+func (l *Ledger) Recall(id string, head Head, body []byte) error {
+	var keepErr error
+	if body != nil {
+		spool := l.Responses.Spool(id, head)
+		defer spool.Close()
+		_, _ = spool.Write(body)
+		keepErr = spool.Keep()
+	}
+	return errors.Join(keepErr, l.db.Update(func(tx *store.Tx) error {
+		e, err := change(tx, id, func(e *Entry) { e.Delivered, e.Abandoned = false, true })
+		if err == nil {
+			guards.Put(tx, guardKey(e), "")
+		}
+		return err
+	}))
 }

@@ -254,3 +254,18 @@ func TestABodyPastTheLimitPassesAndIsNotKept(t *testing.T) {
 		t.Errorf("left behind %v", left)
 	}
 }
+
+func TestAConfirmedPaymentIsNeverReleased(t *testing.T) {
+	b := newBench(t, t.TempDir(), accounts.DefaultPolicy())
+	defer b.Close()
+	attempt, err := b.Reserve(b.reservation("a", chain.Cent))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, state := range []chain.State{chain.Used, chain.Expired} {
+		settled, err := b.Settle([]Entry{attempt.Entry}, []chain.Status{{State: state}})
+		if err != nil || settled[0].State != Paid {
+			t.Fatalf("after %s: %+v, %v", state, settled, err)
+		}
+	}
+}

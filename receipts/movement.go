@@ -121,7 +121,7 @@ func (m Movement) Complete() bool {
 }
 
 // void reports whether the movement came to nothing.
-func (m Movement) void() bool { return !m.Open() && !slices.ContainsFunc(m.Legs, Leg.Sent) }
+func (m Movement) Void() bool { return !m.Open() && !slices.ContainsFunc(m.Legs, Leg.Sent) }
 
 func (m Movement) lastSigned() (last time.Time) {
 	for _, leg := range m.Legs {

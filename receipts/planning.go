@@ -58,7 +58,7 @@ func (l *Ledger) EarlierMovement(tx *store.Tx, p Purchase) (*Movement, error) {
 			return nil, err
 		case m.Fingerprint != p.fingerprint():
 			return nil, requestConflict()
-		case !m.void():
+		case !m.Void():
 			return &m, nil
 		}
 	} else if _, taken := requests.Get(tx, Hash(p.Scope, p.RequestID)); taken {
@@ -72,7 +72,7 @@ func (l *Ledger) EarlierMovement(tx *store.Tx, p Purchase) (*Movement, error) {
 	switch {
 	case err != nil || (l.Attended(m) && !m.Resumed): // an identical call that is still waiting is a movement of its own
 		return nil, err
-	case !m.Open() && (p.Again || m.Reported || m.void() || l.now().Sub(m.lastSigned()) >= GuardTime):
+	case !m.Open() && (p.Again || m.Reported || m.Void() || l.now().Sub(m.lastSigned()) >= GuardTime):
 		return nil, nil
 	}
 	return &m, nil

@@ -3,10 +3,13 @@ package wallet
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/vapi/vapi/internal/netguard"
@@ -30,7 +33,7 @@ func (c *call) exchange(ctx context.Context, h hop, proof receipts.Signed, patie
 		req.Header = h.header.Clone()
 		req.Header.Set(proof.Header, proof.Value)
 		req = netguard.Once(req)
-		secrets = append([]string{proof.Value, proof.Signature}, secrets...)
+		secrets = append(spendable(proof), secrets...)
 	}
 
 	body := &sellerBody{ctx: ctx, cancel: cancel, patience: patience}
@@ -41,6 +44,11 @@ func (c *call) exchange(ctx context.Context, h hop, proof receipts.Signed, patie
 		err = body.explain(err)
 		cancel(nil)
 		return nil, err
+	}
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		// Its body is the bare connection, which no deadline would end.
+		_ = resp.Body.Close()
+		resp.Body = http.NoBody
 	}
 	body.source, resp.Body = resp.Body, body
 	if len(secrets) > 0 {
@@ -53,6 +61,35 @@ func (c *call) exchange(ctx context.Context, h hop, proof receipts.Signed, patie
 		}
 	}
 	return resp, nil
+}
+
+// spendable returns the forms in which a seller can reflect a signature: the
+// header, the signature, and the part of the header that encodes its start.
+func spendable(s receipts.Signed) []string {
+	forms := []string{s.Value, s.Signature}
+	const start = 48
+	for shift := 0; shift < 3 && shift+start <= len(s.Signature); shift++ {
+		if encoded := base64.StdEncoding.EncodeToString([]byte(s.Signature[shift:][:start])); strings.Contains(s.Value, encoded) {
+			forms = append(forms, encoded)
+		}
+	}
+	return forms
+}
+
+// locationOf returns where a response points, as an absolute URL.
+func locationOf(header http.Header, requested string) string {
+	location := header.Get("Location")
+	if location == "" || len(location) > MaxURL {
+		return ""
+	}
+	base, err := url.Parse(requested)
+	if err == nil {
+		base, err = base.Parse(location)
+	}
+	if err != nil {
+		return ""
+	}
+	return base.String()
 }
 
 // A sellerBody fails once a read has waited too long. Time that its reader

@@ -2,6 +2,7 @@ package wallet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -30,7 +31,7 @@ const (
 	// maxReply is how much of a seller's refusal an error carries.
 	maxReply = 4 << 10
 
-	repeatIsSafe = "The same request again is safe: it signs nothing new."
+	repeatIsSafe = "Repeating the request, without --again, is safe: it signs nothing new."
 )
 
 func (f *flight) unanswered(cause error) *fault.Error {
@@ -48,8 +49,11 @@ func (f *flight) unserved(reply receipts.Reply, resp *http.Response) (receipts.R
 	}
 	said := map[string]any{"status": resp.StatusCode, "body": contentOf(body, resp.Header, maxReply).Body}
 	answer := "answered " + strconv.Itoa(resp.StatusCode)
-	if location := resp.Header.Get("Location"); location != "" {
-		said["location"] = brief(f.redact(location))
+	if resp.StatusCode == http.StatusPaymentRequired {
+		f.rechallenge, _ = x402.ParseChallenge(resp.Header, raw) // a failed settlement comes with none
+	}
+	if reply.Location = locationOf(resp.Header, f.hop.url.String()); reply.Location != "" {
+		said["location"] = reply.Location
 		answer += ", a redirect that a payment never follows"
 	} else if refusal.Reason != "" {
 		said["reason"] = f.redact(refusal.String())
@@ -137,7 +141,7 @@ func unknown(e receipts.Entry, what string) *fault.Error {
 func stillRunning(e receipts.Entry) *fault.Error {
 	return possibly(fault.Unknown(CodeStillRunning,
 		"The call ended before the seller had finished with the payment of %s. The money may have moved, so it stays counted. "+
-			"Make the same request again to collect the answer: it signs nothing new.", e.Amount), e)
+			"Repeat the request, without --again, to collect the answer: that signs nothing new.", e.Amount), e)
 }
 
 func possibly(failure *fault.Error, e receipts.Entry) *fault.Error {
@@ -162,7 +166,10 @@ func notDelivered(e receipts.Entry, said map[string]any) *fault.Error {
 		reply += fmt.Sprintf(" (%v)", reason)
 	}
 	failure := paid(e, CodeNotDelivered, fmt.Sprintf("but the seller %s and did not deliver. Ask it for the result or a refund; --again pays a second time.", reply))
-	for _, key := range []string{"status", "body", "reason", "location"} {
+	if e.Reply.Location != "" {
+		failure.Details["location"] = e.Reply.Location
+	}
+	for _, key := range []string{"status", "body", "reason"} {
 		if value, ok := said[key]; ok {
 			failure.Details[key] = value
 		}
@@ -171,12 +178,19 @@ func notDelivered(e receipts.Entry, said map[string]any) *fault.Error {
 }
 
 func (f *flight) unreadable(reply receipts.Reply, cause error) *fault.Error {
-	return paid(f.attempt.Entry.Hearing(reply), CodeUnreadable,
-		fmt.Sprintf("but the response did not arrive whole: %s. %s", brief(cause.Error()), repeatIsSafe))
+	what := "the response did not arrive whole: " + brief(cause.Error())
+	if fault.Is(cause, receipts.CodeNotStored) {
+		what = "the response is too long for one answer and could not be stored: " + brief(errors.Unwrap(errors.Unwrap(cause)).Error())
+	}
+	return paid(f.attempt.Entry.Hearing(reply), CodeUnreadable, fmt.Sprintf("but %s. %s", what, repeatIsSafe))
 }
 
 func alreadyPaid(e receipts.Entry) *fault.Error {
-	return paid(e, CodeAlreadyPaid, "and delivered. Its response is no longer stored, or was bought with other credentials. Nothing was paid now.")
+	const gone = "Its response is no longer stored, or was bought with other credentials. Nothing was paid now."
+	if e.State == receipts.Expired {
+		return fault.New(CodeAlreadyPaid, "This was delivered, though the seller never took its %s. %s", e.Amount, gone).WithReceipt(e.ID)
+	}
+	return paid(e, CodeAlreadyPaid, "and delivered. "+gone)
 }
 
 func paid(e receipts.Entry, code fault.Code, rest string) *fault.Error {

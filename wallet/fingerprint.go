@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/vapi/vapi/receipts"
 )
@@ -47,7 +48,7 @@ func canonicalBody(h hop) []byte {
 // canonicalJSON writes equal JSON values the same way, and leaves anything
 // else as it is.
 func canonicalJSON(data []byte) []byte {
-	if !json.Valid(data) {
+	if !json.Valid(data) || !utf8.Valid(data) { // decoding would make all bad bytes alike
 		return data
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))

@@ -32,6 +32,8 @@ type flight struct {
 	hop     hop
 	network chain.Network
 	attempt *receipts.Attempt
+	// rechallenge is the seller's answer to the payment, if that was a new 402.
+	rechallenge *x402.Challenge
 
 	callerCtx context.Context
 	ctx       context.Context // outlives the caller's
@@ -154,7 +156,7 @@ func (f *flight) redact(text string) string {
 	}
 	const shortestSecret = 8 // striking out less would only garble the text
 	secrets = slices.DeleteFunc(secrets, func(s string) bool { return len(s) < shortestSecret })
-	return safetext.Redact(text, append(secrets, f.attempt.Signed.Value, f.attempt.Signed.Signature)...)
+	return safetext.Redact(text, append(secrets, spendable(f.attempt.Signed)...)...)
 }
 
 func (f *flight) fail(reply receipts.Reply, failure *fault.Error) {
@@ -167,7 +169,8 @@ func (f *flight) fail(reply receipts.Reply, failure *fault.Error) {
 // serve streams a 2xx to the caller, and keeps it if the caller does not take it.
 func (f *flight) serve(reply receipts.Reply, resp *http.Response) {
 	e := f.attempt.Entry
-	spool := f.ledger.Responses.Spool(e.ID, receipts.Head{Payer: e.Payer, Token: e.Origin.Token, Status: resp.StatusCode, Header: resp.Header.Clone()})
+	head := receipts.Head{Payer: e.Payer, Token: e.Origin.Token, Status: resp.StatusCode, Header: resp.Header.Clone()}
+	spool := f.ledger.Responses.Spool(e.ID, head)
 	defer spool.Close()
 
 	recorded := make(chan struct{})
@@ -180,6 +183,7 @@ func (f *flight) serve(reply receipts.Reply, resp *http.Response) {
 
 	response := paidResponse(f.account.Name, e.Hearing(reply), f.network, resp.Header)
 	response.Body, response.end, response.preview = f.body, f.end, f.Preview
+	response.recall = func(whole []byte) error { return f.ledger.Recall(e.ID, head, whole) }
 	f.answers <- answer{resp: response}
 
 	failure := f.pump(spool, resp.Body)

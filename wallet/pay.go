@@ -92,6 +92,9 @@ func (c *call) run(ctx context.Context) (*Response, error) {
 	case err != nil:
 		return nil, err
 	case earlier != nil && c.DryRun:
+		if c.check(ctx, *earlier).Void() {
+			return nil, errStartOver
+		}
 		return c.dryRepeat(*earlier), nil
 	case earlier != nil:
 		return c.repeat(ctx, *earlier)
@@ -104,7 +107,7 @@ func (c *call) run(ctx context.Context) (*Response, error) {
 		return nil, err
 	case resp.StatusCode == http.StatusMethodNotAllowed && c.mayFallBack():
 		_ = resp.Body.Close()
-		c.first.method = http.MethodPost
+		c.first.method, c.prepared.FellBack = http.MethodPost, true
 		return nil, errStartOver
 	case resp.StatusCode != http.StatusPaymentRequired:
 		return c.unpaidResponse(resp, h), nil
@@ -137,7 +140,7 @@ func (c *call) digest() {
 		Digest:    c.first.digest(),
 		RequestID: c.RequestID, Scope: c.caller.scope(), Again: c.Again,
 	}
-	if c.RequestID != "" && c.mayFallBack() {
+	if c.mayFallBack() {
 		post := c.first
 		post.method = http.MethodPost
 		c.purchase.Fallback = post.digest()

@@ -126,7 +126,7 @@ func (c *call) signIn(ctx context.Context, h hop, challenge *x402.Challenge) (*R
 	if err != nil {
 		return nil, nil, err
 	}
-	resp, err := c.unpaid(ctx, h, signed(x402.HeaderSignIn, value, signature))
+	resp, err := c.unpaid(ctx, h, signed(x402.HeaderSignIn, value, signature)) //nolint:bodyclose // the response or challenge that is made of it does
 	if err != nil {
 		return nil, nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/receipts"
+	"github.com/vapi/vapi/x402"
 )
 
 // joinEvery is how often a repeat looks in on the call that it has joined.
@@ -23,7 +24,7 @@ func (c *call) repeat(ctx context.Context, e receipts.Entry) (*Response, error) 
 	if err := c.ledger.Bind(c.purchase, e); err != nil {
 		return nil, err
 	}
-	for {
+	for unsendable := false; ; {
 		var err error
 		if e, err = c.join(ctx, e); err != nil {
 			return nil, err
@@ -39,17 +40,37 @@ func (c *call) repeat(ctx context.Context, e receipts.Entry) (*Response, error) 
 		if e = c.check(ctx, e); e.State == receipts.Expired {
 			return nil, errStartOver
 		}
-		if ctx.Err() != nil {
-			return nil, stillRunning(e)
+		if err := c.objection(ctx, e, unsendable); err != nil {
+			return nil, err
 		}
 		attempt, err := c.ledger.Retry(e.ID)
-		if errors.Is(err, receipts.ErrRunning) || errors.Is(err, receipts.ErrFinished) {
+		if unsendable = errors.Is(err, receipts.ErrFinished); unsendable || errors.Is(err, receipts.ErrRunning) {
 			continue // another repeat got there first
 		} else if err != nil {
 			return nil, err
 		}
 		return c.resend(ctx, attempt)
 	}
+}
+
+// objection says why the entry's signature cannot go out again for this call.
+// Sending an open one can move money, so it is held to this call's terms too.
+func (c *call) objection(ctx context.Context, e receipts.Entry, unsendable bool) error {
+	network, named := c.networks.Find(c.Network)
+	switch {
+	case ctx.Err() != nil:
+		return stillRunning(e)
+	case unsendable:
+		return notDelivered(e, nil)
+	case e.State != receipts.Open:
+	case c.MaxPrice != nil && e.Amount > *c.MaxPrice:
+		return receipts.Withheld(e, receipts.CodeMaxPrice, "is over this call's maximum")
+	case c.PayTo != nil && e.PayTo != *c.PayTo:
+		return receipts.Withheld(e, x402.UnsupportedChallenge, "is to another payee than this call expects")
+	case named && e.Network != network.CAIP2():
+		return receipts.Withheld(e, x402.UnsupportedChallenge, "is on another network than this call names")
+	}
+	return nil
 }
 
 // join waits until nobody is sending the entry, and returns it as it then stands.
@@ -90,11 +111,41 @@ func (c *call) resend(ctx context.Context, attempt *receipts.Attempt) (*Response
 
 	// The seller's word on a signature that it has seen before is worth little:
 	// it refuses one that it has settled, too.
-	switch e = c.check(ctx, e); {
-	case e.State == receipts.Expired:
+	switch e = c.check(ctx, e); e.State {
+	case receipts.Expired:
 		return nil, errStartOver
-	case e.State == receipts.Paid:
+	case receipts.Paid:
+		if resp := c.claim(ctx, f, e); resp != nil {
+			return resp, nil
+		}
 		return nil, notDelivered(e, fault.From(err).Details)
+	default:
+		return nil, err
 	}
-	return nil, err
+}
+
+// claim signs in to a seller that refused a spent signature, since it may let
+// those who have paid in that way. It returns nil if that gets nothing.
+func (c *call) claim(ctx context.Context, refused *flight, e receipts.Entry) *Response {
+	if refused.rechallenge == nil {
+		return nil
+	}
+	resp, _, _ := c.signIn(ctx, refused.hop, refused.rechallenge)
+	if resp == nil {
+		return nil
+	}
+	if resp.Outcome != receipts.OutcomeSignedIn {
+		_ = resp.Close()
+		return nil
+	}
+	release := resp.end
+	resp.Receipt, resp.Repeated = e.ID, true
+	resp.end = func(delivered bool) error {
+		_ = release(delivered) // only closes the connection
+		if !delivered {
+			return nil
+		}
+		return c.ledger.Deliver(e.ID, 0)
+	}
+	return resp
 }

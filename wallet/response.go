@@ -27,6 +27,8 @@ type Summary struct {
 	Wallet      string `json:"wallet"`
 	Status      int    `json:"status"`
 	ResourceURL string `json:"resourceUrl,omitempty"`
+	// Location is the header of that name, which may be where a job's result will be.
+	Location string `json:"location,omitempty"`
 	// Payment is nil, and Receipt empty, if the response cost nothing.
 	Payment *Payment `json:"payment"`
 	Receipt string   `json:"receipt,omitempty"`
@@ -48,6 +50,8 @@ type Summary struct {
 // A Payment is what a response cost.
 type Payment struct {
 	receipts.ReceiptQuote
+	// State is paid, unless the chain has since shown that the seller never took the money.
+	State receipts.State `json:"state"`
 	// Transaction is the seller's word until Confirmed says that the chain agrees.
 	Transaction chain.Hash `json:"transaction,omitzero"`
 	Confirmed   bool       `json:"confirmed"`
@@ -72,6 +76,10 @@ type Response struct {
 	stored *receipts.Stored
 	keep   func(io.Reader) (id string, err error)
 
+	// whole is a body that Collect read to its end and that is stored nowhere.
+	whole  []byte
+	recall func(whole []byte) error
+
 	once sync.Once
 	end  func(delivered bool) error
 	err  error
@@ -80,6 +88,15 @@ type Response struct {
 // Delivered records that the caller has what it asked for, and closes the
 // response. The next identical request is a new purchase.
 func (r *Response) Delivered() error { return r.finish(true) }
+
+// Recall takes back Delivered, for a collected response that its caller turns
+// out to have dropped. The same request then gets it without paying again.
+func (r *Response) Recall() error {
+	if r.recall == nil {
+		return nil
+	}
+	return r.recall(r.whole)
+}
 
 // Close releases the response. After Delivered it does nothing.
 func (r *Response) Close() error { return r.finish(false) }
@@ -107,17 +124,22 @@ type Result struct {
 // stored and only its start returned. It does not close the response.
 func (r *Response) Collect() (Result, error) {
 	content, err := r.collect()
+	if err != nil && r.Receipt != "" && content.BodyBytes > 0 {
+		err = fault.From(err).With("body", content.Body) // it was paid for, so its start is better than nothing
+	}
 	return Result{r.Summary, content}, err
 }
 
 func (r *Response) collect() (Content, error) {
 	if r.preview <= 0 {
 		body, err := io.ReadAll(r.Body)
+		r.whole = body
 		return contentOf(body, r.Header, int64(len(body))), err
 	}
 	start, err := io.ReadAll(io.LimitReader(r.Body, r.preview+1))
 	content := contentOf(start, r.Header, r.preview)
 	if err != nil || !content.Truncated {
+		r.whole = start
 		return content, err
 	}
 	content.ResponseID = r.Receipt
@@ -159,7 +181,7 @@ func (c *call) unpaidResponse(resp *http.Response, h hop) *Response {
 		return id, spool.Keep()
 	}
 	return &Response{
-		Summary: Summary{Wallet: c.account.Name, Status: resp.StatusCode, ResourceURL: h.url.String()},
+		Summary: Summary{Wallet: c.account.Name, Status: resp.StatusCode, ResourceURL: h.url.String(), Location: locationOf(resp.Header, h.url.String())},
 		Header:  resp.Header, Body: unpaidBody{resp.Body, h}, preview: c.Preview, keep: keep,
 		end: func(bool) error { return resp.Body.Close() },
 	}
@@ -181,7 +203,7 @@ func (b unpaidBody) Read(p []byte) (int, error) {
 
 // paidResponse describes what an entry bought. It has no body yet.
 func paidResponse(account string, e receipts.Entry, network chain.Network, header http.Header) *Response {
-	p := &Payment{ReceiptQuote: e.Quote(), Transaction: e.Transaction, Confirmed: e.Confirmed}
+	p := &Payment{ReceiptQuote: e.Quote(), State: e.State, Transaction: e.Transaction, Confirmed: e.Confirmed && e.State == receipts.Paid}
 	_ = json.Unmarshal(e.Reply.Evidence, &p.Settlement) // there may be none
 	delete(p.Settlement, "explorerUrl")                 // a link that we show is ours
 	if link := network.TxURL(e.Transaction); p.Settlement != nil && link != "" && e.Transaction != (chain.Hash{}) {
@@ -191,7 +213,7 @@ func paidResponse(account string, e receipts.Entry, network chain.Network, heade
 		p.Proof = &proof
 	}
 	return &Response{Header: header, Summary: Summary{
-		Wallet: account, Status: e.Reply.Status, ResourceURL: e.URL, Payment: p, Receipt: e.ID,
+		Wallet: account, Status: e.Reply.Status, ResourceURL: e.URL, Location: locationOf(header, e.URL), Payment: p, Receipt: e.ID,
 		Repeated: e.Abandoned, PreviousReceipt: e.Follows,
 	}}
 }
@@ -203,9 +225,12 @@ func (w *Wallet) replay(account string, e receipts.Entry, preview int64) (*Respo
 		return nil, err
 	}
 	network, _ := w.networkOf(e) // without it, a result only lacks its link to an explorer
-	r := paidResponse(account, e, network, stored.Header)
-	r.Status, r.Replayed, r.Repeated = stored.Status, true, true
+	r := paidResponse(account, e.Hearing(receipts.Reply{Status: stored.Status}), network, stored.Header)
+	r.Replayed, r.Repeated = true, true
 	r.Body, r.stored, r.preview = stored.Body, stored, preview
+	if !e.Delivered {
+		r.recall = func([]byte) error { return w.ledger.Recall(e.ID, stored.Head, nil) }
+	}
 	r.end = func(delivered bool) error {
 		_ = stored.Close()
 		if !delivered || e.Delivered {
