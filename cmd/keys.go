@@ -47,7 +47,7 @@ neither variable, it is the vault's password.`,
 	}
 	a.accountFlag(c, &name)
 	c.Flags().StringVar(&file, "file", "", "write an encrypted backup to this `path`")
-	c.Flags().BoolVar(&force, "force", false, "replace an earlier backup at that path")
+	c.Flags().BoolVar(&force, "force", false, "replace this wallet's earlier backup at that path")
 	return c
 }
 

@@ -32,7 +32,7 @@ VAPI_BACKUP_PASSWORD_FILE; with no terminal, VAPI_VAULT_PASSWORD does too.`,
 			case counted && (count < 1 || count > admin.MaxRestored):
 				return usage(c, "--accounts takes a number from 1 to %d.", admin.MaxRestored)
 			case file != "":
-				restored, err = a.admin.RestoreFile(file)
+				restored, err = a.admin.RestoreFile(c.Context(), file)
 			default:
 				restored, err = a.admin.RestorePhrase(c.Context(), count, a.readPhrase)
 			}

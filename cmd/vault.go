@@ -60,7 +60,7 @@ as ssh-agent does. It hands out no key, and writes none to disk.`,
 			if err != nil {
 				return err
 			}
-			until, err := a.wallet.Vault().StartSession(exe, []string{"vault", "hold"}, "", duration)
+			until, err := a.admin.Unlock(exe, []string{"vault", "hold"}, duration)
 			if err != nil {
 				return err
 			}

@@ -77,6 +77,9 @@ func TestKillAtEveryStepLeavesAVaultThatOpens(t *testing.T) {
 					if got := describe(t, home); got != c.before {
 						t.Fatalf("the vault is %q, want %q", got, c.before)
 					}
+					if c.start != nil && Err(os.Stat(filepath.Join(home, "keys.json.tmp"))) == nil {
+						t.Error("a second copy of the keys outlived the next read")
+					}
 					OK(t, Err(run("vault."+point+":2"))) // a second visit never comes
 				}
 				if got := describe(t, home); got != c.after {

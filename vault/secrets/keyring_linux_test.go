@@ -38,7 +38,9 @@ func TestNoBusIsLaunched(t *testing.T) {
 // TestGnomeKeyring runs a bus and a keyring of its own.
 func TestGnomeKeyring(t *testing.T) {
 	for _, program := range []string{"dbus-daemon", "gnome-keyring-daemon"} {
-		if Err(exec.LookPath(program)) != nil {
+		if err := Err(exec.LookPath(program)); os.Getenv("VAPI_TEST_KEYRING") == "1" {
+			OK(t, err)
+		} else if err != nil {
 			t.Skip(program, "is not installed")
 		}
 	}

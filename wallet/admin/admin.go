@@ -5,8 +5,10 @@ package admin
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 
+	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/internal/audit"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
@@ -57,11 +59,25 @@ func AgentMarker() string {
 // A session is not enough, since agents use it. Act completes "Only a person
 // can …". A refusal goes in the audit trail.
 func (a *Admin) Authorize(act string) error {
-	err := a.authorize(act)
-	if err != nil && a.w.Vault().Exists() {
-		_ = audit.Note(a.w.DB(), a.stamp(audit.Event{Name: EventRefused, Code: fault.From(err).Code, Detail: act})) // refused either way
+	return a.refused(audit.Event{}, act, a.authorize(act))
+}
+
+// authorizeFor is [Admin.Authorize] for an act on one account, in whose trail a refusal then shows.
+func (a *Admin) authorizeFor(account accounts.Account, act string) error {
+	return a.refused(account.Event("", ""), act, a.authorize(act))
+}
+
+// refused audits why, if it is an error, and returns it. It makes no database
+// in a folder that is not yet a home.
+func (a *Admin) refused(about audit.Event, act string, why error) error {
+	if why == nil {
+		return nil
 	}
-	return err
+	if _, err := os.Stat(filepath.Join(a.w.Home(), store.FileName)); err == nil || a.w.Vault().Exists() {
+		about.Name, about.Code, about.Detail = EventRefused, fault.From(why).Code, act
+		_ = audit.Note(a.w.DB(), a.stamp(about)) // refused either way
+	}
+	return why
 }
 
 func (a *Admin) authorize(act string) error {
@@ -104,3 +120,8 @@ func (a *Admin) stamp(e audit.Event) audit.Event {
 
 // Record adds what a person did to the audit trail, in the transaction that does it.
 func (a *Admin) Record(tx *store.Tx, e audit.Event) { audit.Record(tx, a.stamp(e)) }
+
+// note audits an act that changes nothing else in the database.
+func (a *Admin) note(event, detail string) error {
+	return audit.Note(a.w.DB(), a.stamp(audit.Event{Name: event, Detail: detail}))
+}

@@ -1,14 +1,18 @@
 package admin
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/vapi/vapi/internal/audit"
 	"github.com/vapi/vapi/internal/clock"
@@ -24,6 +28,8 @@ import (
 // BackupPasswordVariable, or the same with _FILE, gives a backup file's password.
 const BackupPasswordVariable = "VAPI_BACKUP_PASSWORD"
 
+const eventBackup = "backup.file"
+
 // The ways in which writing a backup fails.
 const (
 	CodeFileExists   fault.Code = "file_exists"
@@ -32,12 +38,14 @@ const (
 
 // Backup writes the whole wallet to one encrypted file, reads it back, and only
 // then gives it its name. It returns the file's size. With replace, it takes the
-// place of an earlier backup, and of nothing else.
+// place of an earlier backup of this wallet, and of nothing else.
 //
 // It shows no secret: inside, the keys are a keys.json under the backup's
 // password. So it needs a person, but no terminal where a password proves one.
 func (a *Admin) Backup(target string, replace bool) (int64, error) {
-	if _, err := os.Lstat(target); err == nil {
+	_, err := os.Lstat(target)
+	exists := err == nil
+	if exists {
 		if !replace {
 			return 0, fault.New(CodeFileExists, "%s exists, and was left as it is. Choose another name, or replace an earlier backup with --force.", target)
 		}
@@ -50,10 +58,13 @@ func (a *Admin) Backup(target string, replace bool) (int64, error) {
 		return 0, err
 	}
 	password, err := a.backupPassword(func() (string, error) { return a.choosePassword("backup") })
+	if err == nil && exists {
+		err = a.checkReplaceable(target, keys, password)
+	}
 	if err != nil {
 		return 0, err
 	}
-	if err := a.note("backup.file", target); err != nil {
+	if err := a.note(eventBackup, target); err != nil {
 		return 0, err
 	}
 	size, err := a.writeBackup(target, keys, password)
@@ -61,6 +72,58 @@ func (a *Admin) Backup(target string, replace bool) (int64, error) {
 		err = fault.New(CodeBackupFailed, "No backup was written: %w. Check that the folder exists and has room.", err)
 	}
 	return size, err
+}
+
+// checkReplaceable refuses to overwrite what may be the last copy of a key.
+func (a *Admin) checkReplaceable(target string, ours *secrets.Vault, password string) error {
+	refuse := func(why string) error {
+		return a.refused(audit.Event{}, "replace "+target, fault.New(CodeFileExists, "%s %s, and was left as it is. Choose another name.", target, why))
+	}
+	old, theirs, err := openBackup(target, password)
+	if err != nil {
+		// It has an earlier password, or is damaged, or is not ours at all.
+		if a.wroteBackup(target) {
+			return nil
+		}
+		return refuse("does not open with this password, so it may hold other keys")
+	}
+	defer old.Close()
+	if theirs.Phrase != ours.Phrase() {
+		return refuse("is the backup of another wallet")
+	}
+	for _, key := range theirs.Imported {
+		if !slices.Contains(ours.ImportedKeys(), key) {
+			return refuse("holds the key of " + key.Address().String() + ", which this wallet lacks")
+		}
+	}
+	return nil
+}
+
+// wroteBackup reports whether the present vault was ever saved at target. One
+// from before a restore may have had keys that did not come back.
+func (a *Admin) wroteBackup(target string) bool {
+	for e, err := range audit.Events(a.w.DB(), time.Time{}) {
+		if err != nil || e.Name == eventRestore {
+			break
+		}
+		if e.Name == eventBackup && e.Detail == target {
+			return true
+		}
+	}
+	return false
+}
+
+// openBackup returns a backup, which must be closed, and its keys.
+func openBackup(path, password string) (*archive.Reader, secrets.Keys, error) {
+	backup, err := archive.Open(path, password)
+	if err != nil {
+		return nil, secrets.Keys{}, err
+	}
+	keys, err := secrets.Unpack(backup.Keys, password)
+	if err != nil {
+		return nil, keys, errors.Join(err, backup.Close())
+	}
+	return backup, keys, nil
 }
 
 // backupPassword is the one set for backups, else the one typed, else the vault's.
@@ -72,13 +135,19 @@ func (a *Admin) backupPassword(ask func() (string, error)) (string, error) {
 }
 
 func (a *Admin) writeBackup(target string, keys *secrets.Vault, password string) (int64, error) {
-	draft, err := os.CreateTemp(filepath.Dir(target), "."+filepath.Base(target)+".*.tmp")
+	// A home writes one backup at a time, so any draft of its own is a killed one's.
+	lock := flock.New(filepath.Join(a.w.Home(), "backup.lock"), flock.SetPermissions(0o600))
+	if err := lock.Lock(); err != nil {
+		return 0, err
+	}
+	defer lock.Close()
+	draft, err := freshDraft(filepath.Dir(target), fmt.Sprintf(".vapi-backup-%08x.*.tmp", crc32.ChecksumIEEE([]byte(a.w.Home()))))
 	if err != nil {
 		return 0, err
 	}
 	defer discard(draft)
 	// The database goes first, so that the keys cover every account in it.
-	snapshot, err := os.CreateTemp(a.w.Home(), "snapshot.*.tmp")
+	snapshot, err := freshDraft(a.w.Home(), "snapshot.*.tmp")
 	if err != nil {
 		return 0, err
 	}
@@ -103,6 +172,23 @@ func (a *Admin) writeBackup(target string, keys *secrets.Vault, password string)
 	}
 	crash.Point("backup.verified")
 	return info.Size(), store.Publish(draft.Name(), target)
+}
+
+func freshDraft(dir, pattern string) (*os.File, error) {
+	clearLeftovers(dir, pattern)
+	return os.CreateTemp(dir, pattern)
+}
+
+// leftovers names what killed commands left in dir.
+func leftovers(dir, pattern string) []string {
+	names, _ := fs.Glob(os.DirFS(dir), pattern) // fails only for a bad pattern
+	return names
+}
+
+func clearLeftovers(dir, pattern string) {
+	for _, name := range leftovers(dir, pattern) {
+		_ = os.RemoveAll(filepath.Join(dir, name))
+	}
 }
 
 func discard(draft *os.File) {
@@ -131,28 +217,24 @@ func addDocuments(w *archive.Writer, home string) error {
 	})
 }
 
-// isDocument leaves out what belongs to running processes, drafts, the
-// TypeScript client's files, and the two that are copied apart.
+// isDocument leaves out what belongs to running processes, the copy of the
+// program, drafts, damaged databases, the TypeScript client's files, and the two
+// that are copied apart.
 func isDocument(name string) bool {
-	return !slices.Contains([]string{"keys.json", store.FileName, "session", "callers", "cache", "lost+found"}, name) &&
+	return !slices.Contains([]string{"keys.json", store.FileName, "session", "callers", "cache", "bin", "lost+found"}, name) &&
+		!strings.HasPrefix(name, damagedPrefix) &&
 		!slices.Contains([]string{".lock", ".tmp", ".new", ".part"}, path.Ext(name)) &&
 		!strings.HasPrefix(path.Base(name), ".") && !tshome.Owns(name)
 }
 
 func verifyBackup(path, password string, phrase secrets.Phrase) error {
-	r, err := archive.Open(path, password)
+	r, keys, err := openBackup(path, password)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	keys, err := secrets.Unpack(r.Keys, password)
-	if err == nil && keys.Phrase != phrase {
-		err = errors.New("it read back with other keys")
+	if keys.Phrase != phrase {
+		return errors.New("it read back with other keys")
 	}
-	return cmp.Or(err, r.Verify())
-}
-
-// note audits an act that changes nothing else in the database.
-func (a *Admin) note(event, detail string) error {
-	return audit.Note(a.w.DB(), a.stamp(audit.Event{Name: event, Detail: detail}))
+	return r.Verify()
 }

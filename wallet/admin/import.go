@@ -89,7 +89,7 @@ func (a *Admin) ImportPhrase(in Import, read func() (secrets.Phrase, error)) (ac
 	if err != nil {
 		return account, err
 	}
-	return a.create(phrase, account, "vault.restore")
+	return a.create(phrase, account, eventRestore)
 }
 
 func (a *Admin) importedAs(in Import) (account accounts.Account, err error) {

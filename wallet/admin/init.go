@@ -2,6 +2,7 @@ package admin
 
 import (
 	"github.com/vapi/vapi/accounts"
+	"github.com/vapi/vapi/internal/audit"
 	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
@@ -54,7 +55,7 @@ func (a *Admin) Init(networks ...string) (Creation, error) {
 	c.Account, err = a.create(phrase, accounts.Account{Name: FirstAccount, CreatedAt: clock.Now(), Policy: accounts.DefaultPolicy()}, "vault.create")
 	if err == nil && a.term.In && a.term.Out && AgentMarker() == "" {
 		c.Phrase = &phrase
-		_ = a.note("export.phrase", "shown at creation") // the person must see it either way
+		_ = audit.Note(a.w.DB(), a.stamp(c.Account.Event("export.phrase", "shown at creation"))) // the person must see it either way
 	}
 	return c, err
 }
@@ -79,7 +80,7 @@ func (a *Admin) checkFresh() error {
 		return fault.New(CodeMigrate, "%s holds the TypeScript client's wallet, so no second one was made. Bring it over; its files stay as they are.",
 			a.w.Home()).WithNext("vapi migrate")
 	}
-	all, err := a.everyAccount()
+	all, err := everyAccount(a.w.DB())
 	if err == nil && len(all) > 0 {
 		return fault.New(vault.NoVault, "%s has accounts but no keys.json. Put that file back, or restore the phrase or a backup.", a.w.Home()).
 			WithNext("vapi restore")
@@ -87,8 +88,8 @@ func (a *Admin) checkFresh() error {
 	return err
 }
 
-func (a *Admin) everyAccount() ([]accounts.Account, error) {
-	return store.Read(a.w.DB(), func(tx *store.Tx) ([]accounts.Account, error) { return accounts.Ever(tx), nil })
+func everyAccount(db *store.DB) ([]accounts.Account, error) {
+	return store.Read(db, func(tx *store.Tx) ([]accounts.Account, error) { return accounts.Ever(tx), nil })
 }
 
 // create makes the vault, and then first as the phrase's account 0. A kill

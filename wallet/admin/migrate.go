@@ -37,7 +37,7 @@ func (a *Admin) Migrate(dir string) (Migration, error) {
 	if err != nil {
 		return Migration{}, err
 	}
-	if all, err := a.everyAccount(); err == nil && a.w.Vault().Exists() && hasAll(all, old.Accounts) {
+	if all, err := everyAccount(a.w.DB()); err == nil && a.w.Vault().Exists() && hasAll(all, old.Accounts) {
 		return Migration{Recovery: Recovery{Accounts: slices.DeleteFunc(all, accounts.Account.Removed)}}, nil
 	}
 	if err := a.beginRecovery("migrate a wallet"); err != nil {
@@ -80,7 +80,7 @@ func (a *Admin) Migrate(dir string) (Migration, error) {
 
 func hasAll(ours []accounts.Account, theirs []tshome.Account) bool {
 	for _, account := range theirs {
-		if !slices.ContainsFunc(ours, func(a accounts.Account) bool { return a.Address == account.Address }) {
+		if !among(ours)(account.Account) {
 			return false
 		}
 	}

@@ -14,18 +14,18 @@ func (a *Admin) EditPolicy(name string, edit func(*accounts.Policy) error) (acco
 		return account, err
 	}
 	// From here on the address names it, whatever is renamed during a prompt.
-	name, act := account.Address.String(), "loosen "+account.Name+"'s limits"
+	name = account.Address.String()
 	var changes string
-	account, err = a.w.Tighten(name, func(p *accounts.Policy) error {
+	tightened, err := a.w.Tighten(name, func(p *accounts.Policy) error {
 		old := *p
 		err := edit(p)
 		changes = wallet.DescribeChange(old, *p)
 		return err
 	})
 	if !fault.Is(err, wallet.CodePersonRequired) {
-		return account, err
+		return tightened, err
 	}
-	if err := a.Authorize(act + " (" + changes + ")"); err != nil {
+	if err := a.authorizeFor(account, "loosen "+account.Name+"'s limits ("+changes+")"); err != nil {
 		return account, err
 	}
 	return store.Write(a.w.DB(), func(tx *store.Tx) (accounts.Account, error) {

@@ -1,6 +1,10 @@
 package admin
 
 import (
+	"time"
+
+	"github.com/vapi/vapi/internal/audit"
+	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/vault"
 	"github.com/vapi/vapi/vault/secrets"
@@ -8,6 +12,16 @@ import (
 
 // NewPasswordVariable, or the same with _FILE, gives the vault's next password.
 const NewPasswordVariable = "VAPI_NEW_VAULT_PASSWORD"
+
+// Unlock is [vault.Vault.StartSession], with its outcome in the audit trail. It
+// needs no person: whoever can open the vault can already pay.
+func (a *Admin) Unlock(exe string, args []string, duration time.Duration) (time.Time, error) {
+	until, err := a.w.Vault().StartSession(exe, args, "", duration)
+	if err == nil {
+		_ = a.note("vault.unlock", "until "+clock.ISO(until)) // a damaged database signs nothing anyway
+	}
+	return until, a.refused(audit.Event{}, "start a session", err)
+}
 
 // Protect puts a keyring vault under a password, and leaves it locked.
 func (a *Admin) Protect() error {
@@ -58,8 +72,16 @@ func (a *Admin) rekey(act, event string, change func(*secrets.Vault) error) erro
 }
 
 // openVault opens the vault by the person's own credential, once it is sure of a person.
-func (a *Admin) openVault(act string) (_ *secrets.Vault, err error) {
-	if err = a.Authorize(act); err == nil && a.opened == nil {
+func (a *Admin) openVault(act string) (*secrets.Vault, error) {
+	if err := a.Authorize(act); err != nil {
+		return nil, err
+	}
+	return a.keys()
+}
+
+// keys returns the vault to a person who has been authorized.
+func (a *Admin) keys() (_ *secrets.Vault, err error) {
+	if a.opened == nil {
 		a.opened, err = secrets.Open(a.w.Home(), "")
 	}
 	return a.opened, err

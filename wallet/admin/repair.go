@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/vapi/vapi/accounts"
@@ -15,9 +14,11 @@ import (
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/receipts"
-	"github.com/vapi/vapi/vault/secrets"
 	"github.com/vapi/vapi/wallet"
 )
+
+// damagedPrefix starts the name of a damaged database that was kept.
+const damagedPrefix = store.FileName + ".damaged-"
 
 // A Repair is what [Admin.Repair] did.
 type Repair struct {
@@ -36,7 +37,8 @@ type RepairedAccount struct {
 
 // Repair replaces a damaged database, once confirm has returned nil. Accounts
 // come from its readable rows, the vault and the chain. All come back paused,
-// and with everything that left them today counted against their caps.
+// and with everything that left them today counted against their caps. Open
+// payments that can be read stay open.
 func (a *Admin) Repair(ctx context.Context, confirm func() error) (Repair, error) {
 	if err := a.examineDatabase(); !fault.Is(err, store.CodeDamaged) {
 		return Repair{Message: "state.db shows no damage. Nothing was changed."}, err
@@ -48,16 +50,22 @@ func (a *Admin) Repair(ctx context.Context, confirm func() error) (Repair, error
 		return Repair{}, err
 	}
 	now := clock.Now()
-	r := rebuild{midnight: now.Truncate(24 * time.Hour), spent: map[chain.Address]chain.Amount{}}
+	r := rebuild{now: now, spent: spending{}, counted: spending{}}
 	r.salvage(a.w.DB())
 	if err := a.findAccounts(ctx, &r); err != nil {
 		return Repair{}, fmt.Errorf("Nothing was changed, as the accounts and today's spending cannot be learnt: %w", err)
 	}
 
-	done := Repair{Repaired: true, Kept: filepath.Join(a.w.Home(), store.FileName+".damaged-"+now.Format("20060102-150405"))}
+	done := Repair{Repaired: true, Kept: filepath.Join(a.w.Home(), damagedPrefix+now.Format("20060102-150405"))}
 	done.Message = "Rebuilt state.db. Every account is paused: check its limits, then resume it. Payments signed in the last ten minutes " +
 		"may still be taken, and repeating any earlier call or request id pays again. The damaged file is kept as " + done.Kept
 	return done, a.w.DB().Rebuild(done.Kept, func(tx *store.Tx) error {
+		for _, e := range r.open {
+			in := receipts.Imported{Entry: e, OldID: e.ID, Capped: len(e.Charges) > 0}
+			// The rows that these point to are gone.
+			in.Charges, in.Movement, in.Follows, in.Sender, in.Abandoned = nil, "", "", "", false
+			receipts.Import(tx, in)
+		}
 		for _, account := range r.accounts {
 			account.Paused = true
 			if err := accounts.Add(tx, account); err != nil {
@@ -78,16 +86,16 @@ func (a *Admin) Repair(ctx context.Context, confirm func() error) (Repair, error
 
 // A rebuild gathers what the new database will hold.
 type rebuild struct {
-	midnight  time.Time
+	now       time.Time
 	accounts  []accounts.Account
 	preferred chain.Address
 	// spent is today's by the chain, and counted today's by the damaged file.
-	spent, counted map[chain.Address]chain.Amount
+	spent, counted spending
+	open           []receipts.Entry
 }
 
 // salvage takes what the damaged file still gives. Each read fails by itself.
 func (r *rebuild) salvage(db *store.DB) {
-	r.counted = map[chain.Address]chain.Amount{}
 	_ = db.View(func(tx *store.Tx) error {
 		r.accounts = slices.Concat(accounts.All(tx), accounts.Trash(tx)) // the first becomes the default
 		return nil
@@ -95,16 +103,17 @@ func (r *rebuild) salvage(db *store.DB) {
 	r.preferred, _ = store.Read(db, func(tx *store.Tx) (chain.Address, error) { return accounts.Default(tx), nil })
 	for _, account := range r.accounts {
 		r.counted[account.Address], _ = store.Read(db, func(tx *store.Tx) (chain.Amount, error) {
-			return receipts.Spent(tx, account.Address, r.midnight), nil
+			return receipts.Spent(tx, account.Address, r.now), nil
 		})
+		open, _ := store.Read(db, func(tx *store.Tx) ([]receipts.Entry, error) { return receipts.OpenEntries(tx, account.Address), nil })
+		r.open = append(r.open, open...)
 	}
 }
 
-// adopt adds an account that the damaged file did not give. Its name is new,
-// so that no agent is confined to it by chance.
+// adopt adds an account that the damaged file did not give.
 func (r *rebuild) adopt(account accounts.Account) {
-	if !slices.ContainsFunc(r.accounts, func(known accounts.Account) bool { return known.Address == account.Address }) {
-		account.Name = "recovered-" + strings.ToLower(account.Address.String()[2:8])
+	if !among(r.accounts)(account) {
+		account.Name = recoveredName(account.Address)
 		account.CreatedAt, account.Policy = clock.Now(), accounts.DefaultPolicy()
 		r.accounts = append(r.accounts, account)
 	}
@@ -113,16 +122,17 @@ func (r *rebuild) adopt(account accounts.Account) {
 // findAccounts completes r from the vault and the chain.
 func (a *Admin) findAccounts(ctx context.Context, r *rebuild) error {
 	clients, err := a.dialNetworks()
-	if err == nil && a.opened == nil {
-		a.opened, err = secrets.Open(a.w.Home(), "")
+	if err != nil {
+		return err
 	}
+	keys, err := a.keys()
 	if err != nil {
 		return err
 	}
 	var scanned uint32
 	// The scan ends after a whole batch in which no address is in use.
 	for from, inUse := 0, true; inUse; from += scanBatch {
-		batch, err := numbered(a.opened.Phrase(), from, scanBatch)
+		batch, err := numbered(keys.Phrase(), from, scanBatch)
 		if err != nil {
 			return err
 		}
@@ -138,7 +148,7 @@ func (a *Admin) findAccounts(ctx context.Context, r *rebuild) error {
 			}
 		}
 	}
-	for _, key := range a.opened.ImportedKeys() {
+	for _, key := range keys.ImportedKeys() {
 		r.adopt(accounts.Account{Address: key.Address(), Imported: true})
 	}
 	unseen := slices.DeleteFunc(slices.Clone(r.accounts), func(account accounts.Account) bool { return !account.Imported && account.Index < scanned })
@@ -148,30 +158,15 @@ func (a *Admin) findAccounts(ctx context.Context, r *rebuild) error {
 
 // survey notes what left each account today, and returns those that hold money.
 func (r *rebuild) survey(ctx context.Context, clients []*chain.Client, of []accounts.Account) (map[chain.Address]bool, error) {
-	addresses := make([]chain.Address, len(of))
-	for i, account := range of {
-		addresses[i] = account.Address
-	}
-	funded := map[chain.Address]bool{}
+	addresses, funded := addressesOf(of), map[chain.Address]bool{}
 	for _, client := range clients {
 		balances, err := client.Balances(ctx, addresses)
 		if err != nil {
 			return nil, err
 		}
-		today, err := client.Blocks(ctx, r.midnight, time.Time{})
-		var outflows []chain.Outflow
-		if err == nil && !today.Empty() {
-			outflows, err = client.Outflows(ctx, addresses, today)
-		}
-		if err != nil {
-			return nil, err
-		}
-		for _, out := range outflows {
-			r.spent[out.From] += out.Amount
-		}
 		for i, address := range addresses {
 			funded[address] = funded[address] || balances[i] > 0
 		}
 	}
-	return funded, nil
+	return funded, r.spent.read(ctx, clients, addresses, r.now)
 }

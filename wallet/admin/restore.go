@@ -1,10 +1,12 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
@@ -12,6 +14,7 @@ import (
 	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
+	"github.com/vapi/vapi/receipts"
 	"github.com/vapi/vapi/vault"
 	"github.com/vapi/vapi/vault/secrets"
 )
@@ -28,7 +31,11 @@ const (
 	// scanGap is how many empty addresses in a row end a scan.
 	scanGap   = 5
 	scanBatch = 20
+	// catchUpPatience is how long a restore waits to learn today's spending.
+	catchUpPatience = 20 * time.Second
 )
+
+const eventRestore = "vault.restore"
 
 const capsPerHome = "Caps count per home: while another copy of this wallet is in use, each can spend a full day's cap from the same accounts."
 
@@ -55,7 +62,8 @@ func (a *Admin) RestorePhrase(ctx context.Context, count int, read func() (secre
 	}
 	keys := secrets.Keys{Phrase: phrase}
 	kept, err := a.accountsOf(keys)
-	if err == nil && count == 0 && len(kept) == 0 {
+	scanning := count == 0 && len(kept) == 0
+	if err == nil && scanning {
 		count, err = a.scan(ctx, phrase)
 	}
 	if err != nil {
@@ -65,20 +73,52 @@ func (a *Admin) RestorePhrase(ctx context.Context, count int, read func() (secre
 	if err != nil {
 		return Recovery{}, err
 	}
+	notes := []string{"The phrase brings back no imported keys, names, limits or receipts: every account has the default caps.", capsPerHome}
+	if len(kept) > 0 {
+		notes[0] = "This home's accounts, limits and receipts were kept."
+	} else if !scanning {
+		notes = append(notes, "The chain was not asked, so what was spent earlier today does not count against the caps here.")
+	}
 	err = a.createVault(keys, "", func() error {
+		if scanning {
+			notes = append(notes, a.catchUp(ctx, restored)...)
+		}
 		return a.w.DB().Update(func(tx *store.Tx) error {
-			a.Record(tx, audit.Event{Name: "vault.restore", Detail: "from a phrase"})
+			a.Record(tx, audit.Event{Name: eventRestore, Detail: "from a phrase"})
 			return addMissing(tx, restored)
 		})
 	})
 	if err != nil {
 		return Recovery{}, err
 	}
-	note := "The phrase brings back no imported keys, names, limits or receipts: every account has the default caps."
-	if len(kept) > 0 {
-		note = "This home's accounts, limits and receipts were kept."
+	return a.recovered(keys, notes...)
+}
+
+// catchUp counts all that left the accounts today against their caps, so that a
+// restore gives no second day's room. A person gets their keys back with or
+// without a network, so a failure is only among the notes that it returns.
+func (a *Admin) catchUp(ctx context.Context, of []accounts.Account) (notes []string) {
+	ctx, cancel := context.WithTimeout(ctx, catchUpPatience)
+	defer cancel()
+	now, spent := clock.Now(), spending{}
+	clients, err := a.dialNetworks()
+	if err == nil {
+		err = spent.read(ctx, clients, addressesOf(of), now)
 	}
-	return a.recovered(keys, note, capsPerHome)
+	// What one network showed counts, though the next may not have answered.
+	err = cmp.Or(a.w.DB().Update(func(tx *store.Tx) error {
+		for address, amount := range spent {
+			receipts.ImportSpending(tx, address, now, amount)
+		}
+		return nil
+	}), err)
+	switch {
+	case err != nil:
+		return []string{"Some of today's spending may not count against the caps here, as it could not be read: " + err.Error()}
+	case len(spent) > 0:
+		return []string{"Everything that left these accounts since 00:00 UTC counts against today's caps."}
+	}
+	return nil
 }
 
 func (a *Admin) beginRecovery(act string) error {
@@ -92,7 +132,7 @@ func (a *Admin) beginRecovery(act string) error {
 // accountsOf returns the accounts that the home already has, having checked
 // that they are not another wallet's.
 func (a *Admin) accountsOf(keys secrets.Keys) ([]accounts.Account, error) {
-	all, err := a.everyAccount()
+	all, err := everyAccount(a.w.DB())
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +217,7 @@ func addMissing(tx *store.Tx, list []accounts.Account) error {
 // recovered describes the wallet as it now is, and names each account that is
 // still without its key.
 func (a *Admin) recovered(keys secrets.Keys, notes ...string) (Recovery, error) {
-	all, err := a.everyAccount()
+	all, err := everyAccount(a.w.DB())
 	all = slices.DeleteFunc(all, accounts.Account.Removed)
 	for _, account := range all {
 		if account.Imported && !holds(keys, account.Address) {

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vapi/vapi/internal/clock"
+	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/internal/config"
 	"github.com/vapi/vapi/internal/crash"
 	"github.com/vapi/vapi/internal/fault"
@@ -24,7 +25,7 @@ const stagingPattern = "restore.*.tmp"
 // RestoreFile makes this home the wallet in a backup. All of it is unpacked and
 // checked before any goes in place. The home's own files are never replaced: a
 // state.db with accounts may well be newer than the backup's.
-func (a *Admin) RestoreFile(path string) (Recovery, error) {
+func (a *Admin) RestoreFile(ctx context.Context, path string) (Recovery, error) {
 	if err := cmp.Or(a.beginRecovery("restore a wallet"), archive.Recognize(path)); err != nil {
 		return Recovery{}, err
 	}
@@ -32,22 +33,19 @@ func (a *Admin) RestoreFile(path string) (Recovery, error) {
 	if err != nil {
 		return Recovery{}, err
 	}
-	backup, err := archive.Open(path, password)
+	backup, keys, err := openBackup(path, password)
 	if err != nil {
 		return Recovery{}, err
 	}
 	defer backup.Close()
-	keys, err := secrets.Unpack(backup.Keys, password)
-	if err != nil {
-		return Recovery{}, err
-	}
 	move := unpacking{home: a.w.Home(), db: a.w.DB()}
 	defer move.clearAway()
 	if err := move.stage(backup); err != nil {
 		return Recovery{}, err
 	}
 
-	notes := []string{"This is the wallet as of " + clock.ISO(backup.CreatedAt) + ".", capsPerHome}
+	notes := []string{"The backup is from " + backup.CreatedAt.UTC().Format("2006-01-02 15:04 UTC") +
+		". It lacks later receipts, and knows of no limit lowered or token revoked since.", capsPerHome}
 	// A wallet that had a password keeps one, even where there is a keyring.
 	if fromEnv, _ := vault.EnvPassword(); fromEnv == "" && (backup.Protected || !secrets.KeyringAnswers()) {
 		notes = append(notes, "The vault has the backup's password; `vapi vault password` changes it.")
@@ -62,7 +60,12 @@ func (a *Admin) RestoreFile(path string) (Recovery, error) {
 		if err != nil {
 			return err
 		}
-		return a.note("vault.restore", "from "+path)
+		// A database that stayed knows its own accounts' spending, unless a killed restore put it there.
+		if len(own) > 0 && !move.resumed {
+			move.accounts = slices.DeleteFunc(move.accounts, among(own))
+		}
+		notes = append(notes, a.catchUp(ctx, move.accounts)...)
+		return a.note(eventRestore, "from "+path)
 	})
 	if err != nil {
 		if !a.w.Vault().Exists() {
@@ -70,7 +73,7 @@ func (a *Admin) RestoreFile(path string) (Recovery, error) {
 		}
 		return Recovery{}, err
 	}
-	move.clearLeftovers()
+	clearLeftovers(move.home, stagingPattern)
 	if len(move.kept) > 0 {
 		notes = append(notes, "This home's own "+strings.Join(move.kept, ", ")+" stayed, in place of the backup's.")
 	}
@@ -83,9 +86,14 @@ type unpacking struct {
 	db            *store.DB
 	// Names are all the files; installed and kept say what became of each.
 	names, installed, kept []string
+	// accounts are those in the backup's database.
+	accounts []accounts.Account
+	// resumed says that an earlier restore was killed in this home.
+	resumed bool
 }
 
 func (u *unpacking) stage(backup *archive.Reader) (err error) {
+	u.resumed = len(leftovers(u.home, stagingPattern)) > 0
 	if err = os.MkdirAll(u.home, 0o700); err == nil {
 		u.staging, err = os.MkdirTemp(u.home, stagingPattern)
 	}
@@ -99,7 +107,28 @@ func (u *unpacking) stage(backup *archive.Reader) (err error) {
 		return fault.New(archive.CodeDamaged, "The backup does not hold a home's files. Nothing was changed.")
 	}
 	crash.Point("restore.staged")
-	return store.Open(u.staging).Check()
+	staged := store.Open(u.staging)
+	if err := staged.Check(); err != nil {
+		return err
+	}
+	u.accounts, err = everyAccount(staged)
+	return err
+}
+
+// addLackingAccounts gives a database that stays the accounts that only the
+// backup has, or their keys would be in the vault with no name to use them by.
+func (u *unpacking) addLackingAccounts() error {
+	return u.db.Update(func(tx *store.Tx) error {
+		for _, account := range slices.DeleteFunc(slices.Clone(u.accounts), among(accounts.Ever(tx))) {
+			if _, taken := accounts.FormerHolder(tx, account, account.Name); taken {
+				account.Name = recoveredName(account.Address)
+			}
+			if err := accounts.Add(tx, account); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // install moves in each file that the home lacks, and the database last.
@@ -123,7 +152,7 @@ func (u *unpacking) install(keepDatabase bool) error {
 	}
 	if keepDatabase {
 		u.kept = append(u.kept, store.FileName)
-		return nil
+		return u.addLackingAccounts()
 	}
 	u.installed = append(u.installed, store.FileName)
 	defer crash.Point("restore.database-installed")
@@ -137,14 +166,6 @@ func (u *unpacking) undo() {
 }
 
 func (u *unpacking) clearAway() { _ = os.RemoveAll(u.staging) }
-
-// clearLeftovers removes what killed restores had unpacked.
-func (u *unpacking) clearLeftovers() {
-	names, _ := fs.Glob(os.DirFS(u.home), stagingPattern) // fails only for a bad pattern
-	for _, name := range names {
-		_ = os.RemoveAll(filepath.Join(u.home, name))
-	}
-}
 
 func cannotRestore(err error) error {
 	return fault.New(vault.WriteFailed, "Cannot restore into this home: %w. Nothing was changed.", err)

@@ -54,7 +54,10 @@ func (a *Admin) reveal(account accounts.Account, act, event string, ask Ask) (*s
 		return nil, a.refuseReveal(account, act, fault.New(wallet.CodePersonRequired,
 			"Only a person can %s, and standard %s is not a terminal. Run it in a terminal of your own.", act, stream))
 	}
-	v, err := a.openVault(act)
+	if err := a.authorizeFor(account, act); err != nil {
+		return nil, err
+	}
+	v, err := a.keys()
 	if err != nil {
 		return nil, err
 	}
@@ -69,8 +72,5 @@ func (a *Admin) reveal(account accounts.Account, act, event string, ask Ask) (*s
 }
 
 func (a *Admin) refuseReveal(account accounts.Account, act string, why error) error {
-	event := account.Event(EventRefused, act)
-	event.Code = fault.From(why).Code
-	_ = audit.Note(a.w.DB(), a.stamp(event)) // refused either way
-	return why
+	return a.refused(account.Event("", ""), act, why)
 }

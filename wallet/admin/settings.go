@@ -1,9 +1,6 @@
 package admin
 
-import (
-	"github.com/vapi/vapi/internal/audit"
-	"github.com/vapi/vapi/internal/config"
-)
+import "github.com/vapi/vapi/internal/config"
 
 // Set changes a setting. Any setting can loosen: an RPC URL decides what the
 // chain is believed to show.
@@ -23,5 +20,5 @@ func (a *Admin) editSetting(event, key string, edit func() error) error {
 	if err := edit(); err != nil {
 		return err
 	}
-	return audit.Note(a.w.DB(), a.stamp(audit.Event{Name: event, Detail: key})) // a value may hold an API key
+	return a.note(event, key) // a value may hold an API key
 }

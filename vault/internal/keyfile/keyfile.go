@@ -106,6 +106,9 @@ func Load(home string) (*File, error) {
 	if err := f.parse(data); err != nil {
 		return nil, err
 	}
+	// A killed change may have left the keys under a protection that the person
+	// does not know of, such as the keyring. Beside a sound vault it is of no use.
+	safefile.DropDraft(f.path)
 	return f, nil
 }
 

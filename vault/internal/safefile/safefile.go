@@ -33,7 +33,7 @@ func Locked(path string, change func() error) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
-	lock := flock.New(path+".lock", flock.SetPermissions(0o600))
+	lock := lockOf(path)
 	defer func() { _ = lock.Close() }()
 	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
 		if ctx.Err() != nil {
@@ -48,12 +48,7 @@ func Locked(path string, change func() error) error {
 // Replace puts data at path, once verify has accepted what the disk gives
 // back. The caller holds path's lock.
 func Replace(path string, data []byte, verify func(written []byte) error) error {
-	// Renaming over a link would leave the file behind it with its old password.
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	// One fixed name, so that each write clears away what a killed one left.
-	temp := path + ".tmp"
+	path, temp := resolve(path)
 	defer func() { _ = os.Remove(temp) }()
 	if err := stage(temp, data, verify); err != nil {
 		return failed(path, err)
@@ -68,6 +63,30 @@ func Replace(path string, data []byte, verify func(written []byte) error) error 
 	crash.Point("vault.dir-synced")
 	return nil
 }
+
+// resolve returns the file behind any link, since renaming over the link would
+// leave that file with its old password, and the one name that its drafts have.
+func resolve(path string) (file, draft string) {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	return path, path + ".tmp"
+}
+
+// DropDraft removes what a killed write of path left, unless a write is under way.
+func DropDraft(path string) {
+	_, draft := resolve(path)
+	if _, err := os.Lstat(draft); err != nil {
+		return
+	}
+	lock := lockOf(path)
+	defer func() { _ = lock.Close() }()
+	if locked, _ := lock.TryLock(); locked {
+		_ = os.Remove(draft) // else the next reader tries
+	}
+}
+
+func lockOf(path string) *flock.Flock { return flock.New(path+".lock", flock.SetPermissions(0o600)) }
 
 func stage(temp string, data []byte, verify func([]byte) error) error {
 	if err := os.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
