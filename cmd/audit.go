@@ -18,8 +18,8 @@ func (a *app) auditCommand() *cobra.Command {
 		Use: "audit", Short: "List exports, changes to limits and refusals, oldest first", Args: noArgs,
 		Example: "  vapi audit --event refused",
 		RunE: func(c *cobra.Command, _ []string) error {
-			if query.Limit < 0 {
-				return usage(c, "--limit cannot be negative.")
+			if query.Limit < 1 {
+				return usage(c, "--limit takes a number from 1 up.")
 			}
 			trail, err := a.admin.Trail(query)
 			if err != nil {

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,6 +28,13 @@ func TestRestoreGivesNoSecondDaysRoom(t *testing.T) {
 	for _, w := range []*world{fromPhrase, fromFile} {
 		w.json("accounts").has("0.spentTodayUsd", "0.01")
 	}
+
+	// Keys come back with no network too.
+	offline := box.bareHome()
+	down := httptest.NewServer(http.NotFoundHandler())
+	defer down.Close()
+	offline.vapi("config", "set", "networks.sandbox.rpcUrl", down.URL).ok()
+	offline.vapi("restore", "--file", file).ok().says("could not be read from the chain")
 }
 
 // A wallet comes back from its phrase, without its imported key, and its
@@ -98,4 +107,5 @@ func TestAuditShowsSessionsAndAnAccountsRefusals(t *testing.T) {
 	w.with("VAPI_VAULT_PASSWORD=guess").vapi("vault", "unlock").exits(1)
 	w.vapi("vault", "unlock").ok()
 	w.json("audit", "--limit", "2").has("events.0.code", "wrong_password").says("vault.unlock")
+	w.vapi("audit", "--limit", "0").exits(2)
 }

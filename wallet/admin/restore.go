@@ -114,7 +114,7 @@ func (a *Admin) catchUp(ctx context.Context, of []accounts.Account) (notes []str
 	}), err)
 	switch {
 	case err != nil:
-		return []string{"Some of today's spending may not count against the caps here, as it could not be read: " + err.Error()}
+		return []string{"Today's spending could not be read from the chain, so some of it may not count against the caps here. `vapi doctor` checks the networks."}
 	case len(spent) > 0:
 		return []string{"Everything that left these accounts since 00:00 UTC counts against today's caps."}
 	}
