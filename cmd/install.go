@@ -95,9 +95,10 @@ func (a *app) completeServer(server *mcpclients.Server, result *installResult) e
 
 	const registryVariable = "VAPI_REGISTRY_URL"
 	server.Registry = strings.TrimSpace(cmp.Or(server.Registry, os.Getenv(registryVariable)))
-	if strings.ContainsAny(server.Registry, "@?") {
-		return fault.Usage(fault.InvalidInput, "The registry's URL may hold a password, and none goes in a client's file. Nothing was changed.").
-			WithNext("vapi config set registryUrl <url>")
+	if server.Registry != "" {
+		if err := config.Check("registryUrl", server.Registry); err != nil {
+			return err
+		}
 	}
 	settings := config.Watch(w.Home())
 	settings.Getenv = func(name string) string { return map[string]string{registryVariable: server.Registry}[name] }

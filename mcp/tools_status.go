@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"net/url"
 
 	"github.com/vapi/vapi/wallet"
 )
@@ -13,9 +12,7 @@ func statusTools() []Tool {
 		Description: "Start here: the vault, accounts, limits, open payments, approvals, and what the person should do next.",
 		Effect:      Reads, Output: Fields{"vault": "object", "accounts": "array"},
 		Handler: Handle(func(ctx context.Context, c *Call, _ struct{}) (wallet.Status, error) {
-			status, err := c.Wallet.Status(ctx)
-			status.Registry = withoutLogin(status.Registry)
-			return status, err
+			return c.Wallet.Status(ctx)
 		}),
 	}, {
 		Name: "vapi.accounts", Title: "Accounts",
@@ -39,14 +36,4 @@ type reportInput struct {
 	Message          string `arg:"message,required" range:"1,10000"`
 	IncludeAddresses bool   `arg:"includeAddresses"`
 	Send             bool   `arg:"send"`
-}
-
-// withoutLogin drops the user name and password that a URL from the settings may hold.
-func withoutLogin(endpoint string) string {
-	u, err := url.Parse(endpoint)
-	if err != nil {
-		return ""
-	}
-	u.User = nil
-	return u.String()
 }

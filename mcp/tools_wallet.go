@@ -33,11 +33,7 @@ func walletTools() []Tool {
 		Description: "Get an account's USDC, gas and deposit instructions on each network.",
 		Effect:      Reads, Output: Fields{"wallet": "string", "accounts": "array"},
 		Handler: Handle(func(ctx context.Context, c *Call, in InWallet) (wallet.NetAccountList, error) {
-			list, err := c.Wallet.NetAccounts(ctx, in.Wallet)
-			for i, account := range list.Accounts {
-				list.Accounts[i].DepositURL = withoutLogin(account.DepositURL)
-			}
-			return list, err
+			return c.Wallet.NetAccounts(ctx, in.Wallet)
 		}),
 	}, {
 		Name: "wallet.list", Title: "List wallets",
@@ -54,9 +50,7 @@ func walletTools() []Tool {
 		Description: "Get instructions and a link for the person to fund an account. Moves no money.",
 		Effect:      Reads, Output: Fields{"address": "string", "instructions": "string"},
 		Handler: Handle(func(_ context.Context, c *Call, in fundInput) (wallet.Funding, error) {
-			funding, err := c.Wallet.Fund(in.Wallet, in.Amount)
-			funding.URL = withoutLogin(funding.URL)
-			return funding, err
+			return c.Wallet.Fund(in.Wallet, in.Amount)
 		}),
 	}}
 }

@@ -129,11 +129,10 @@ func (w *Wallet) sendReport(ctx context.Context, body []byte) (status int, err e
 	}
 	ctx, cancel := context.WithTimeout(ctx, reportPatience)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, cfg.RegistryURL, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, cfg.RegistryURL+"/api/support/reports", bytes.NewReader(body))
 	if err != nil {
 		return 0, netguard.Cause(err)
 	}
-	req.URL.Path = strings.TrimRight(req.URL.Path, "/") + "/api/support/reports"
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := w.own.Do(req)
 	if err != nil {

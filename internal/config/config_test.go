@@ -268,3 +268,16 @@ func TestWatcherRereadsOnlyAfterAChange(t *testing.T) {
 	must(t, os.Remove(Path(home)))
 	expect("")
 }
+
+func TestRegistryURLHoldsNoSecret(t *testing.T) {
+	t.Parallel()
+	for _, url := range []string{"https://me:hunter2@a.test", "https://hunter2@a.test", "https://a.test/?key=hunter2", "https://a.test#hunter2"} {
+		_, inFile := load(homeWith(t, "registryUrl = '"+url+"'"), environment{}.get)
+		_, inVariable := load(t.TempDir(), environment{registryVariable: url}.get)
+		for _, err := range []error{inFile, inVariable, Set(t.TempDir(), "registryUrl", url)} {
+			if err == nil || !strings.Contains(err.Error(), "may not hold") || strings.Contains(err.Error(), "hunter2") {
+				t.Errorf("%s: %v", url, err)
+			}
+		}
+	}
+}

@@ -47,6 +47,15 @@ func Set(home, dotted, typed string) error {
 	})
 }
 
+// Check returns the error that [Set] would give for a value, and stores nothing.
+func Check(dotted, typed string) error {
+	key, network, err := lookup(dotted)
+	if err == nil {
+		_, err = key.check(network, typed)
+	}
+	return err
+}
+
 // Unset removes a key, or with "networks.<name>" all of a network's keys. It
 // also removes a key that is in the file but is no setting.
 func Unset(home, dotted string) error {

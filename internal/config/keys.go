@@ -32,7 +32,7 @@ func Keys() []Key {
 			func(c *Config, _ *Network) any { return &c.AllowPrivateNetwork }},
 		{"facilitatorUrl", "An x402 facilitator that carries transfers", endpoint,
 			func(c *Config, _ *Network) any { return &c.FacilitatorURL }},
-		{"registryUrl", "The hosted registry and account service", endpoint,
+		{"registryUrl", "The hosted registry and account service", baseURL,
 			func(c *Config, _ *Network) any { return &c.RegistryURL }},
 		{"discoveryUrl", "Where a listing is looked up, if not under the registry", endpoint,
 			func(c *Config, _ *Network) any { return &c.DiscoveryURL }},

@@ -59,6 +59,20 @@ func endpoint(value any) (any, error) {
 	return s, err
 }
 
+// baseURL is an endpoint that links are made from by adding a path. Agents and
+// browsers see those, so it has no place for a secret.
+func baseURL(value any) (any, error) {
+	s, err := oneLine(value)
+	if err != nil {
+		return nil, err
+	}
+	u, err := netguard.ParseEndpoint(s)
+	if err == nil && (u.User != nil || strings.ContainsAny(s, "?#")) {
+		err = errors.New("the URL is shown in links, so it may not hold a user name, a password or a query")
+	}
+	return s, err
+}
+
 func address(value any) (any, error) {
 	s, err := oneLine(value)
 	if err != nil {
