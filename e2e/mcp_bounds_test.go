@@ -151,7 +151,9 @@ func TestMCPNoToolReturnsASecretFromTheSettings(t *testing.T) {
 	broken, err := w.Listen(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	must(t, err)
 	withPassword := strings.Replace(broken, "//", "//user:"+key+"@", 1)
-	for _, setting := range []string{"registryUrl", "routerUrl", "facilitatorUrl", "bazaarUrls"} {
+	w.json("config", "set", "registryUrl", withPassword).fails("invalid_setting", 2)
+	w.json("config", "set", "registryUrl", broken).ok()
+	for _, setting := range []string{"discoveryUrl", "marketplaceDiscoveryUrl", "routerUrl", "facilitatorUrl", "bazaarUrls"} {
 		w.json("config", "set", setting, withPassword).ok()
 	}
 	for _, network := range []string{"sandbox", "base"} { // only Base has a funding page
@@ -161,4 +163,16 @@ func TestMCPNoToolReturnsASecretFromTheSettings(t *testing.T) {
 	s := w.mcp()
 	s.tryEverywhere("boolean", true, "main")
 	s.keptItsSecrets(key)
+}
+
+func TestMCPRefusalsAreAudited(t *testing.T) {
+	w := newWorld(t).offline()
+	w.json("accounts", "add", "agent").ok()
+	s := w.mcp("--account", "agent")
+	s.call("accounts.caps", arguments{"name": "agent", "perDayUsd": 9}).fails("person_required", 1)
+	s.call("wallet.balance", arguments{"wallet": "main"}).fails("account_confined", 1)
+	s.call("call.pay", nil).fails("invalid_request", 2)
+
+	w.json("audit", "--event", "tool.refused", "--account", "agent").ok().has("events.length", "2").
+		has("events.0.code", "person_required").has("events.1.code", "account_confined").says("wallet.balance: ")
 }

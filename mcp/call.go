@@ -56,9 +56,9 @@ func (c *Call) Progress(ctx context.Context, message string) {
 }
 
 func (s *Server) call(ctx context.Context, req *sdk.CallToolRequest) *answer {
-	tool, err := s.find(req.Params.Name)
-	if err != nil {
-		return failed(err, notes{})
+	tool := s.find(req.Params.Name)
+	if tool == nil {
+		return failed(fault.Usage(CodeUnknownTool, "This server has no tool `%s`. Nothing was done.", plainName(req.Params.Name)), notes{})
 	}
 	c := &Call{Wallet: s.wallet.Load(), server: s, tool: tool, request: req, arguments: req.Params.Arguments}
 	if len(c.arguments) == 0 || string(c.arguments) == "null" {
@@ -115,7 +115,11 @@ func (c *Call) answer(ctx context.Context) *answer {
 	if client, ok := ctx.Value(courierKey{}).(*stream); ok {
 		client.catchUp()
 	}
-	value, err := c.runApproved(ctx)
+	var value any
+	err := c.server.withheld(c.tool)
+	if err == nil {
+		value, err = c.runApproved(ctx)
+	}
 	if question, ok := value.(*answer); ok {
 		return question
 	}
@@ -124,8 +128,10 @@ func (c *Call) answer(ctx context.Context) *answer {
 		n.Deprecated = "DEPRECATED: use " + c.tool.Name
 	}
 	if err != nil {
-		n.Collect = c.howToCollect(fault.From(err))
-		return failed(err, n)
+		failure := fault.From(err)
+		c.recordRefusal(failure)
+		n.Collect = c.howToCollect(failure)
+		return failed(failure, n)
 	}
 	n.ReadOn = c.readOn
 	return succeeded(value, n, c.picture)

@@ -146,15 +146,12 @@ func refusesDots(client string) bool {
 		func(known string) bool { return strings.Contains(client, known) })
 }
 
-func (s *Server) find(name string) (*Tool, error) {
-	t := named(s.builtin, name)
-	if t == nil {
-		t = named(s.extra(), name)
+// find returns the tool of this name, even if it is withheld, or nil.
+func (s *Server) find(name string) *Tool {
+	if t := named(s.builtin, name); t != nil {
+		return t
 	}
-	if t == nil {
-		return nil, fault.Usage(CodeUnknownTool, "This server has no tool `%s`. Nothing was done.", plainName(name))
-	}
-	return t, s.withheld(t)
+	return named(s.extra(), name)
 }
 
 func named(tools []Tool, name string) *Tool {
@@ -167,8 +164,8 @@ func named(tools []Tool, name string) *Tool {
 }
 
 func (s *Server) offers(name string) bool {
-	_, err := s.find(name)
-	return err == nil
+	t := s.find(name)
+	return t != nil && s.withheld(t) == nil
 }
 
 // withheld says why the server does not offer t, if it does not.
