@@ -42,10 +42,7 @@ func (c *Client) Balances(ctx context.Context, accounts []Address) ([]Amount, er
 	}
 	balances := make([]Amount, len(accounts))
 	for i, word := range words {
-		balances[i] = MaxAmount
-		if n := word.Big(); n.IsInt64() {
-			balances[i] = min(Amount(n.Int64()), MaxAmount)
-		}
+		balances[i] = amountOf(word)
 	}
 	return balances, nil
 }

@@ -37,27 +37,42 @@ type NetAccountList struct {
 	Accounts []NetAccount `json:"accounts"`
 }
 
+// Deposits says how to fund an address on each enabled network. It makes no
+// network call, so it gives no balances.
+func (w *Wallet) Deposits(address chain.Address) ([]NetAccount, error) {
+	list, _, err := w.deposits(address)
+	return list, err
+}
+
+// deposits also returns the network of each.
+func (w *Wallet) deposits(address chain.Address) ([]NetAccount, chain.Networks, error) {
+	cfg, err := w.Settings()
+	if err != nil {
+		return nil, nil, err
+	}
+	networks, err := chain.Enabled(cfg)
+	list := make([]NetAccount, len(networks))
+	for i, n := range networks {
+		list[i] = NetAccount{CAIP2: n.CAIP2(), Name: n.Title, Address: address,
+			DepositURL: fundingPage(cfg.RegistryURL, n, address), DepositInstructions: depositInstructions(n, address)}
+	}
+	return list, networks, err
+}
+
 // NetAccounts reads an account's USDC and gas on each enabled network.
 func (w *Wallet) NetAccounts(ctx context.Context, account string) (NetAccountList, error) {
 	a, err := w.Account(account)
 	if err != nil {
 		return NetAccountList{}, err
 	}
-	cfg, err := w.Settings()
-	if err != nil {
-		return NetAccountList{}, err
-	}
-	networks, err := chain.Enabled(cfg)
+	list, networks, err := w.deposits(a.Address)
 	if err != nil {
 		return NetAccountList{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, chainPatience)
 	defer cancel()
-	list := make([]NetAccount, len(networks))
 	var reads sync.WaitGroup
 	for i, n := range networks {
-		list[i] = NetAccount{CAIP2: n.CAIP2(), Name: n.Title, Address: a.Address,
-			DepositURL: fundingPage(cfg.RegistryURL, n, a.Address), DepositInstructions: depositInstructions(n, a.Address)}
 		reads.Go(func() { list[i].GasTokenBalance = w.gasBalance(ctx, n, a.Address) })
 	}
 	for i, b := range w.Balances(ctx, networks, a)[0] {
