@@ -207,3 +207,15 @@ func TestAReportLeavesOnlyWhenSent(t *testing.T) {
 	w.with("VAPI_REGISTRY_URL="+w.FacilitatorURL).json("report", "It hung.", "--send").fails("report_not_sent", 1).says("HTTP 404", "saved at")
 	w.json("report", strings.Repeat("é", 10_001)).fails("invalid_request", 2)
 }
+
+func TestACallThatWaitedForApprovalCountsOnce(t *testing.T) {
+	w := newWorld(t)
+	s := w.Sell(&seller.Seller{Price: 2 * cent})
+	w.json("accounts", "caps", "main", "--approve-above", "0.01").ok()
+	w.json("approve", w.json("pay", s.URL).fails("approval_required", 1).get("approval")).ok()
+	w.json("pay", s.URL).ok()
+	w.json("stats").ok().has("totals.calls", "1").has("totals.policyDeclines", "0")
+
+	w.json("pay", s.URL, "--max", "0.01").fails("max_price_exceeded", 1)
+	w.json("stats").ok().has("totals.calls", "2").has("totals.policyDeclines", "1")
+}

@@ -120,6 +120,34 @@ func TestStatsKeepSpendingApartFromOpenAndMovedMoney(t *testing.T) {
 	expect(t, "latency", s.Latency.Total, Percentiles{})
 }
 
+func TestTotalsByRun(t *testing.T) {
+	t.Parallel()
+	scout, writer := chain.Address{1}, chain.Address{2}
+	entry := func(run string, payer chain.Address, state State, amount chain.Amount) Entry {
+		return Entry{Time: newYear, State: state, Origin: Origin{Run: run}, Terms: Terms{Kind: Payment, Payer: payer, Amount: amount}}
+	}
+	l := ledgerOf(t, []Entry{
+		entry("r1", scout, Paid, 1), entry("r1", writer, Paid, 2), entry("r1", scout, Open, 4),
+		entry("r2", scout, Paid, 8), entry("r3", scout, Expired, 16), entry("", writer, Paid, 32),
+	})
+	for typed, want := range map[string][]Group{
+		"run": {{GroupKey{}, Sums{32, 1, 0, 0}}, {GroupKey{Run: "r2"}, Sums{8, 1, 0, 0}}, {GroupKey{Run: "r1"}, Sums{3, 2, 4, 0}}},
+		"Runs, account": {
+			{GroupKey{Account: "writer", Address: writer}, Sums{32, 1, 0, 0}},
+			{GroupKey{Account: "scout", Address: scout, Run: "r2"}, Sums{8, 1, 0, 0}},
+			{GroupKey{Account: "writer", Address: writer, Run: "r1"}, Sums{2, 1, 0, 0}},
+			{GroupKey{Account: "scout", Address: scout, Run: "r1"}, Sums{1, 1, 4, 0}},
+		},
+	} {
+		by, err := ParseBy(typed)
+		expect(t, "parse", err, nil)
+		s, err := l.Stats(StatsQuery{Book: Book{Names: map[chain.Address]string{scout: "scout", writer: "writer"}}, By: by})
+		expect(t, "stats", err, nil)
+		expect(t, typed, s.Groups, want)
+		expect(t, "first cell", s.Groups[1].Cells(by)[0], Cell{"run", "r2"})
+	}
+}
+
 func TestPercentilesAreByNearestRank(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(3, 4))

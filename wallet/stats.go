@@ -76,6 +76,7 @@ func (w *Wallet) book(st *Statement) (receipts.Book, error) {
 }
 
 // unsignedCalls counts the refusals and sign-ins, which only the audit trail has.
+// Asking a person is no refusal: the call may yet be paid, or be a transfer.
 func (w *Wallet) unsignedCalls(st *Statement, period receipts.Period) (map[receipts.Outcome]int, error) {
 	outcomes := map[string]receipts.Outcome{receipts.EventRefused: receipts.OutcomeDeclined, EventSignedIn: receipts.OutcomeSignedIn}
 	counts := map[receipts.Outcome]int{}
@@ -84,7 +85,7 @@ func (w *Wallet) unsignedCalls(st *Statement, period receipts.Period) (map[recei
 			return nil, err
 		}
 		_, selected := st.Names[chain.Address(common.HexToAddress(event.Address))]
-		if outcome, ok := outcomes[event.Name]; ok && selected && period.Holds(event.Time) {
+		if outcome, ok := outcomes[event.Name]; ok && selected && period.Holds(event.Time) && event.Code != receipts.CodeApprovalRequired {
 			counts[outcome]++
 		}
 	}
