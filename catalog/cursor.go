@@ -73,7 +73,7 @@ func openCursor(q Query, sources []source) (*cursor, error) {
 	places, err := base64.RawURLEncoding.DecodeString(head)
 	shown, tailErr := base64.RawURLEncoding.DecodeString(tail)
 	if err != nil || tailErr != nil || len(tail) > MaxCursor || len(shown)%len(mark{}) != 0 || json.Unmarshal(places, c) != nil ||
-		!slices.Equal(c.Search, start.Search) || len(c.Places) != len(sources) ||
+		!slices.Equal(c.Search, start.Search) || len(c.Places) != len(sources) || c.PageSize < 1 || c.PageSize > MaxLimit ||
 		slices.ContainsFunc(c.Places, func(p *position) bool { return p != nil && p.Skip < 0 }) {
 		return nil, fault.Usage(InvalidCursor, "The cursor is not from this search. Repeat the query and filters that gave it, or start again without it.")
 	}

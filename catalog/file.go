@@ -131,8 +131,10 @@ func spellOut(endpoint, service object) error {
 	case endpoint == nil || endpoint["payment"] != nil:
 	case short["payTo"] != nil:
 		endpoint["payment"] = map[string]any(short)
+	case service["payment"] != nil:
+		endpoint["payment"] = service["payment"]
 	case short["network"] != nil:
-		service["networks"] = []any{short["network"]}
+		endpoint["networks"] = []any{short["network"]}
 	}
 	return nil
 }

@@ -31,6 +31,11 @@ func (c *Catalog) Lookup(ctx context.Context, id string) (*Listing, error) {
 		sources = append(sources, o)
 	}
 	sources = slices.DeleteFunc(sources, func(s source) bool { return kind != "" && kindOf(s) != kind })
+	if len(sources) == 0 {
+		setting := map[string]string{SourceFile: "catalogFiles <file>", SourceBazaar: "bazaarUrls <url>"}[kind]
+		return nil, fault.New(NotFound, "That is a %s: id, and the settings name no such catalog. Nothing was paid.", kind).
+			WithNext("vapi config set %s", setting)
+	}
 
 	// Files go first and alone, so that no one is told of an id that is the user's own.
 	split := len(slices.DeleteFunc(slices.Clone(sources), func(s source) bool { return kindOf(s) != SourceFile }))

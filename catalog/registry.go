@@ -252,7 +252,7 @@ func (c *Catalog) readService(o object) (Listing, error) {
 
 func (c *Catalog) readEndpoint(o, service object) (Endpoint, error) {
 	e := Endpoint{
-		Name: cmp.Or(o.line("name", maxLabel), "call"), Method: o.text("method"), URL: o.text("url"),
+		Name: cmp.Or(o.line("name", maxLabel), defaultName(o, service)), Method: o.text("method"), URL: o.text("url"),
 		Price: priceText(cmp.Or(o.text("price"), service.text("price"))), Description: o.line("description", maxDescription),
 		Contract: Contract{
 			OperationID:        o.line("operationId", maxLabel),
@@ -266,10 +266,24 @@ func (c *Catalog) readEndpoint(o, service object) (Endpoint, error) {
 		e.Payments = []Payment{p}
 		return e, cmp.Or(e.check(), err)
 	}
-	for _, network := range service.labels("networks", 16) {
+	networks := o.labels("networks", 16)
+	if networks == nil {
+		networks = service.labels("networks", 16)
+	}
+	for _, network := range networks {
 		e.Payments = append(e.Payments, Payment{Network: c.network(network)})
 	}
 	return e, e.check()
+}
+
+// defaultName names an endpoint that has no name. One of several goes by its
+// address, so that it can be chosen and means the same if the list is reordered.
+func defaultName(endpoint, service object) string {
+	if len(service.list("endpoints")) == 1 {
+		return "call"
+	}
+	_, address, _ := strings.Cut(endpoint.text("url"), "://")
+	return line(address, maxTitle)
 }
 
 // readPayment fails rather than lose a payee, which would let the seller name any.

@@ -289,3 +289,29 @@ func (w *world) discoveryAgent() *wallet.Wallet {
 	}
 	return agent
 }
+
+func TestEachEndpointOfAFileKeepsItsOwnTerms(t *testing.T) {
+	w := newWorld(t)
+	listed, other := w.Sell(&seller.Seller{Price: cent}), w.Sell(&seller.Seller{Price: cent})
+	w.json("pay", "local:both").fails("listing_not_found", 1).has("next", "vapi config set catalogFiles <file>")
+	w.keepCatalog(`[{"id":"both","payment":{"payTo":%q},"endpoints":[{"url":%q},{"url":%q}]},
+		{"id":"split","endpoints":[{"name":"here","url":%[2]q,"network":"sandbox"},{"name":"there","url":%[3]q,"network":"polygon"}]}]`,
+		listed.PayTo, listed.URL, other.URL)
+
+	choice := w.json("pay", "local:both").fails("invalid_request", 2)
+	w.json("pay", "local:both", "--endpoint", choice.get("endpoints.0")).ok()
+	w.json("pay", "local:both", "--endpoint", choice.get("endpoints.1")).fails("unsupported_challenge", 1).has("skipped.0.reason", "other_payee")
+	w.json("pay", "local:split", "--endpoint", "here").ok()
+	equal(t, "signatures for the other payee", other.Signatures(), 0)
+	equal(t, "spent", w.spent(), 2*cent)
+}
+
+func TestATypedLoopbackURLIsFilledInByItsListing(t *testing.T) {
+	w := newWorld(t)
+	s := w.Sell(&seller.Seller{Price: cent})
+	w.keepCatalog(`[{"id":"ports","method":"GET","url":%q}]`, s.URL+"/{port}")
+	w.vapi("config", "set", "allowPrivateNetwork", "false").ok()
+	w.json("pay", "local:ports", "-d", `{"port":"Brest"}`).fails("private_address", 1)
+	w.json("pay", s.URL+"/{port}", "-d", `{"port":"Brest"}`).ok().has("resourceUrl", s.URL+"/Brest")
+	equal(t, "spent", w.spent(), cent)
+}

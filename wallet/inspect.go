@@ -109,10 +109,7 @@ func (w *Wallet) Inspect(ctx context.Context, in InspectInput) (Inspection, erro
 		return Inspection{}, err
 	}
 	result := describe(l, e)
-	r := Request{URL: e.URL, Method: cmp.Or(in.Method, e.Method), Body: in.Body}
-	if e.URL == in.ID { // otherwise the listing chose it
-		r.Reach = in.Reach
-	}
+	r := Request{URL: e.URL, Method: cmp.Or(in.Method, e.Method), Body: in.Body, Reach: reachOf(e, in.ID, in.Reach)}
 	if in.Method == "" && !slices.Contains([]string{"", http.MethodGet, http.MethodHead, http.MethodPost}, e.Method) {
 		err = fault.New(CodeNotAsked, "No quote was asked for, since an unpaid %s could change something. A dry run of the real call gives one.", e.Method)
 	} else {

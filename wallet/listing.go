@@ -43,7 +43,7 @@ func (w *Wallet) Listed(ctx context.Context, id, endpoint string, r Request) (Re
 	if err != nil {
 		return r, err
 	}
-	r.URL, r.Reach, r.Verification = e.URL, ReachPublic, l.Verification
+	r.URL, r.Reach, r.Verification = e.URL, reachOf(e, id, r.Reach), l.Verification
 	r.Listing, r.Discovery = receipts.Listing{Source: l.Source, Ref: l.ID, Name: l.Name}, time.Since(started)
 	if e.RequestContentType != "" || e.RequestSchema != nil {
 		r.Expected = &ExpectedRequest{ContentType: e.RequestContentType, Schema: e.RequestSchema}
@@ -56,6 +56,14 @@ func (w *Wallet) Listed(ctx context.Context, id, endpoint string, r Request) (Re
 		return r, refusal
 	}
 	return r, nil
+}
+
+// reachOf keeps the caller's reach only for the very URL that the caller gave.
+func reachOf(e catalog.Endpoint, id string, given Reach) Reach {
+	if e.URL == id {
+		return given
+	}
+	return ReachPublic
 }
 
 // lookup returns nil for a URL that no source lists.
