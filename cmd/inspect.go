@@ -1,6 +1,8 @@
 package cmd
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -58,13 +60,13 @@ func (a *app) writeInspection(w io.Writer, i wallet.Inspection) {
 	if i.QuoteError != nil && price != "" {
 		price += " (listed)"
 	}
-	table(w, slices.DeleteFunc([][]string{
+	labelled(w, a.out, slices.DeleteFunc([][2]string{
 		{"Service", i.Service}, {"Request", request}, {"Price", price}, {"Payee", payee}, {"Network", i.Network},
 		{"Source", i.Source}, {"Verification", i.Verification}, {"Endpoints", strings.Join(i.Endpoints, ", ")},
-		{"Takes", i.RequestContentType + " " + string(i.RequestSchema)}, {"In the path", strings.Join(i.PathParameters, ", ")},
-		{"Example", string(i.ExampleRequest)}, {"Returns", i.ResponseContentType + " " + string(i.ResponseSchema)},
+		{"Takes", i.RequestContentType + " " + spaced(i.RequestSchema)}, {"In the path", strings.Join(i.PathParameters, ", ")},
+		{"Example", spaced(i.ExampleRequest)}, {"Returns", i.ResponseContentType + " " + spaced(i.ResponseSchema)},
 		{"About", i.Description},
-	}, func(row []string) bool { return strings.TrimSpace(row[1]) == "" })...)
+	}, func(row [2]string) bool { return strings.TrimSpace(row[1]) == "" }))
 	for _, hint := range i.Hints {
 		fmt.Fprintln(w, wrap(hint, a.out))
 	}
@@ -74,6 +76,13 @@ func (a *app) writeInspection(w io.Writer, i wallet.Inspection) {
 			fmt.Fprintln(w, "Next:", problem.Next)
 		}
 	}
+}
+
+// spaced gives JSON white space between its parts, where a line can break.
+func spaced(value json.RawMessage) string {
+	var text bytes.Buffer
+	_ = json.Indent(&text, value, "", "") // fails only for a value that is absent
+	return text.String()
 }
 
 func (a *app) checkCommand() *cobra.Command {
@@ -96,11 +105,11 @@ The exit status is 1 if any rule fails.`,
 			}
 			err = a.print(result, func(w io.Writer) {
 				fmt.Fprintln(w, result.Method, result.URL)
-				var rows [][]string
+				var rows [][2]string
 				for _, rule := range result.Rules {
-					rows = append(rows, []string{rule.Result, rule.Rule, rule.Detail})
+					rows = append(rows, [2]string{rule.Result + "  " + rule.Rule, rule.Detail})
 				}
-				table(w, rows...)
+				labelled(w, a.out, rows)
 				fmt.Fprintf(w, "%d passed, %d warned, %d failed\n", result.Summary.Pass, result.Summary.Warn, result.Summary.Fail)
 			})
 			if err == nil && result.Summary.Fail > 0 {
