@@ -37,16 +37,18 @@ spends within the account's limits, and cannot raise them or see a key.`,
 	a.accountFlag(c, &o.account)
 	f.Lookup("account").Usage = "confine the agent to the account with this `name`"
 	f.BoolVar(&o.ReadOnly, "read-only", false, "offer no tool that pays or changes anything")
-	f.StringSliceVar(&o.Toolsets, "toolsets", nil, "offer only the tools with these `prefixes`")
+	f.StringSliceVar(&o.Toolsets, "toolsets", nil, "offer only the tools or APIs with these `prefixes`")
 	f.StringVar((*string)(&o.Names), "tool-names", "", "list names with `dots` or underscores (default: by client)")
 	c.AddCommand(a.installCommand())
 	return []*cobra.Command{c}
 }
 
 func (a *app) serveMCP(c *cobra.Command, o mcpOptions) error {
+	o.Extra = mcp.APITools(a.wallet, false)
 	if err := o.complete(c); err != nil {
 		return err
 	}
+	o.Extra = mcp.APITools(a.wallet, o.ReadOnly)
 	a.json = false                // stdout is the protocol's
 	a.wallet.Vault().Prompt = nil // and so is stdin
 	caller := a.wallet.Caller()
