@@ -159,7 +159,7 @@ func (a *app) describeApproval(w io.Writer, approval wallet.Approval) {
 	labelled(w, a.err, [][2]string{
 		{"Amount", approval.AmountUSD.String()},
 		{"From", approval.Wallet},
-		{"To", approval.PayTo.String()},
+		{"To", approval.Payee()},
 		{"Network", network},
 		{"Method", approval.Method},
 		{"URL", safetext.Clip(approval.ResourceURL, shownURL)},

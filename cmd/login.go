@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
 	"strings"
 
 	"github.com/pkg/browser"
@@ -11,13 +13,27 @@ import (
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/detach"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/link"
 	"github.com/vapi/vapi/wallet"
 )
 
 func (a *app) linkCommands() []*cobra.Command {
-	return []*cobra.Command{a.setupCommand(), a.loginCommand(), a.logoutCommand(), a.whoamiCommand(), a.ownerCommand()}
+	return []*cobra.Command{a.setupCommand(), a.loginCommand(), a.logoutCommand(), a.whoamiCommand(), a.ownerCommand(), {
+		Use: collectLinks, Hidden: true, Args: noArgs,
+		RunE: func(c *cobra.Command, _ []string) error { return a.wallet.Links().Collect(c.Context()) },
+	}}
+}
+
+const collectLinks = "collect-links"
+
+// startLinkCollector has a code collected even if this process is gone by the
+// time the owner approves it. The collector opens the vault as this one did.
+func startLinkCollector() {
+	if exe, err := os.Executable(); err == nil {
+		_ = detach.Start(exec.Command(exe, collectLinks)) // or the next command that needs the link collects it
+	}
 }
 
 func (a *app) loginCommand() *cobra.Command {

@@ -50,7 +50,7 @@ func Main(args []string) int {
 }
 
 func (a *app) run(ctx context.Context, args []string) error {
-	var opts wallet.Options
+	opts := wallet.Options{OnPendingLink: startLinkCollector}
 	if a.inTerminal {
 		opts.Prompt = func() (string, error) { return a.password("Vault password: ") }
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/link"
 	"github.com/vapi/vapi/wallet"
+	"github.com/vapi/vapi/wallet/admin"
 )
 
 type setupResult struct {
@@ -22,12 +23,19 @@ type setupResult struct {
 
 func (a *app) setupCommand() *cobra.Command {
 	var noBrowser bool
+	var restore int
 	c := &cobra.Command{
 		Use:   "setup",
 		Short: "Create the wallet and link it, or whichever is missing",
 		Args:  noArgs,
-		RunE:  func(c *cobra.Command, _ []string) error { return a.setUp(c.Context(), noBrowser) },
+		RunE: func(c *cobra.Command, _ []string) error {
+			if c.Flags().Changed("accounts") && (restore < 1 || restore > admin.MaxRestored) {
+				return usage(c, "--accounts takes a number from 1 to %d.", admin.MaxRestored)
+			}
+			return a.setUp(c.Context(), restore, noBrowser)
+		},
 	}
+	c.Flags().IntVar(&restore, "accounts", 0, "with no vault yet, restore `n` accounts from a phrase")
 	noBrowserFlag(c, &noBrowser)
 	// The TypeScript client's scripts ask for what is always so here.
 	c.Flags().Bool("no-cloud-backup", false, "")
@@ -35,10 +43,16 @@ func (a *app) setupCommand() *cobra.Command {
 	return c
 }
 
-func (a *app) setUp(ctx context.Context, noBrowser bool) error {
+func (a *app) setUp(ctx context.Context, restore int, noBrowser bool) error {
 	result := setupResult{Vault: "existing", Steps: []string{}, CloudBackup: "skipped"}
 	if !a.wallet.Vault().Exists() {
 		result.Vault, result.Steps = "created", append(result.Steps, "vault")
+		if restore > 0 {
+			if _, err := a.admin.RestorePhrase(ctx, restore, a.readPhrase); err != nil {
+				return err
+			}
+			result.Vault = "restored"
+		}
 	}
 	created, err := a.admin.Init()
 	if err != nil {

@@ -24,7 +24,17 @@ func (a *app) showStatus(c *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return a.print(status, func(w io.Writer) { a.describeStatus(w, status) })
+	if err := a.print(status, func(w io.Writer) { a.describeStatus(w, status) }); err != nil || !status.SweepDue {
+		return err
+	}
+	for _, m := range a.wallet.SweepCeilings(c.Context()) {
+		if err := m.Err(); err != nil {
+			a.note("\n%s is over its ceiling. %s", m.From, err)
+		} else {
+			a.note("\n%s was over its ceiling, so %s has now gone to %s.", m.From, m.SentUSD, m.Legs[0].To)
+		}
+	}
+	return nil
 }
 
 func (a *app) describeStatus(w io.Writer, s wallet.Status) {
@@ -50,6 +60,11 @@ func (a *app) describeStatus(w io.Writer, s wallet.Status) {
 	for _, e := range s.OpenEntries {
 		a.summarizeOutlay(w, e.Receipt, e.Wallet, e.Outlay)
 	}
+	listHeading(w, "Unfinished movements", len(s.UnfinishedMovements), len(s.UnfinishedMovements))
+	for _, m := range s.UnfinishedMovements {
+		hang(w, a.out, m.ID+"  ", m.Reason+" from "+m.From)
+		fmt.Fprintf(w, "  legs: %d to sign, %d signed and open\n", m.PendingLegs, m.UnknownLegs)
+	}
 	listHeading(w, "Waiting for approval", len(s.Approvals), s.ApprovalCount)
 	for _, approval := range s.Approvals {
 		a.summarizeOutlay(w, approval.ID, approval.Wallet, approval.Outlay)
@@ -72,6 +87,6 @@ func listHeading(w io.Writer, title string, shown, all int) {
 // summarizeOutlay gives a payment two lines of a list.
 func (a *app) summarizeOutlay(w io.Writer, id, account string, o wallet.Outlay) {
 	hang(w, a.out, id+"  ", o.AmountUSD.String()+" from "+account)
-	purpose := cmp.Or(safetext.Line(o.Method+" "+o.ResourceURL), "to "+o.PayTo.String())
+	purpose := cmp.Or(safetext.Line(o.Method+" "+o.ResourceURL), "to "+o.Payee())
 	fmt.Fprintln(w, safetext.Clip("  "+purpose, cmp.Or(width(a.out), shownURL)))
 }

@@ -75,7 +75,7 @@ func showsForms(client *sdk.ClientCapabilities) bool {
 }
 
 func form(a wallet.Approval) *sdk.ElicitParams {
-	message := fmt.Sprintf("Pay %s from %s to %s on %s?\n%s", a.AmountUSD, a.Wallet, a.PayTo, a.Network, a.Reason)
+	message := fmt.Sprintf("Pay %s from %s to %s on %s?\n%s", a.AmountUSD, a.Wallet, a.Payee(), a.Network, a.Reason)
 	if a.ResourceURL != "" {
 		message += "\nFor " + a.Method + " " + safetext.Clip(safetext.Line(a.ResourceURL), 300)
 	}

@@ -61,6 +61,7 @@ func (s *Server) call(ctx context.Context, req *sdk.CallToolRequest) *answer {
 		return failed(fault.Usage(CodeUnknownTool, "This server has no tool `%s`. Nothing was done.", plainName(req.Params.Name)), notes{})
 	}
 	c := &Call{Wallet: s.wallet.Load(), server: s, tool: tool, request: req, arguments: req.Params.Arguments}
+	c.Wallet.ResumeLinks()
 	if len(c.arguments) == 0 || string(c.arguments) == "null" {
 		c.arguments = json.RawMessage("{}")
 	}

@@ -56,7 +56,7 @@ func listReceipts(_ context.Context, c *Call, in receiptsInput) (wallet.ReceiptL
 }
 
 type getInput struct {
-	ID     string `arg:"id,required" help:"A receipt, requestId or responseId"`
+	ID     string `arg:"id,required" help:"A receipt, requestId, responseId or movementId"`
 	Offset *int64 `arg:"offset" range:"0,"`
 }
 
@@ -68,11 +68,11 @@ type getResult struct {
 	*wallet.Content
 }
 
-func getReceipt(ctx context.Context, c *Call, in getInput) (getResult, error) {
+func getReceipt(ctx context.Context, c *Call, in getInput) (any, error) {
 	entry, _, err := c.Wallet.Entry(in.ID)
 	switch {
-	case fault.Is(err, receipts.CodeNotFound): // a response that cost nothing has no receipt
-		return readOn(c, getResult{}, in.ID, *cmp.Or(in.Offset, new(int64)))
+	case fault.Is(err, receipts.CodeNotFound):
+		return getOther(ctx, c, in)
 	case err != nil:
 		return getResult{}, err
 	case in.Offset != nil && *in.Offset > 0:
@@ -82,6 +82,9 @@ func getReceipt(ctx context.Context, c *Call, in getInput) (getResult, error) {
 	running := c.Wallet.Ledger().Running(entry)
 	settlement, resp, err := c.Wallet.Resume(ctx, entry.ID, Preview)
 	if resp == nil {
+		if settlement.Kind == receipts.Transfer {
+			c.Deliver(news(func() error { return c.Wallet.Acknowledge(settlement) }))
+		}
 		return getResult{Settlement: &settlement, Running: running}, err
 	}
 	result := getResult{Settlement: &settlement, Status: resp.Status}
@@ -93,6 +96,23 @@ func getReceipt(ctx context.Context, c *Call, in getInput) (getResult, error) {
 	result.Content = &collected.Content
 	return result, err
 }
+
+// getOther looks for a movement, an approval, or a response that cost nothing.
+func getOther(ctx context.Context, c *Call, in getInput) (any, error) {
+	m, err := c.Wallet.ResumeOther(ctx, in.ID, nil)
+	if fault.Is(err, receipts.CodeNotFound) && !wallet.IsApprovalID(in.ID) {
+		return readOn(c, getResult{}, in.ID, *cmp.Or(in.Offset, new(int64)))
+	}
+	c.Deliver(news(func() error { return c.Wallet.AcknowledgeMovement(m) }))
+	return m, err
+}
+
+// news is a [Delivery] that only has to record that the client was told.
+type news func() error
+
+func (record news) Delivered() error { return record() }
+
+func (news) Close() error { return nil }
 
 func readOn(c *Call, result getResult, id string, offset int64) (getResult, error) {
 	content, err := c.Wallet.ReadOn(id, offset, Preview)

@@ -249,9 +249,20 @@ func (l *Ledger) judgePlan(tx *store.Tx, p Proposal) ([]ruling, error) {
 		}
 		if list := recipients[sum.Entry.Payer]; sum.ask != "" && len(list) > 1 {
 			sum.ask += fmt.Sprintf(" The %s is %d transfers: %s.", sum.Entry.Amount, len(list), strings.Join(list, ", "))
+			if slices.ContainsFunc(p.Legs, func(l Leg) bool { return l.From == sum.Entry.Payer && l.Purpose != Sweep && l.To != sum.Entry.PayTo }) {
+				sum.Entry.PayTo = chain.Address{} // to show the first would say that it gets all
+			}
 		}
 	}
 	return sums, nil
+}
+
+// Payee says who gets the money. The approval of a plan may have no one payee.
+func (t Terms) Payee() string {
+	if t.PayTo.IsZero() {
+		return "several recipients"
+	}
+	return t.PayTo.String()
 }
 
 // Attended reports whether a live caller is running the movement now.

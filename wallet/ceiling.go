@@ -93,10 +93,7 @@ func (w *Wallet) SweepCeilings(ctx context.Context) []Movement {
 	sweepable, _ := store.Read(w.db, func(tx *store.Tx) ([]accounts.Account, error) {
 		return slices.DeleteFunc(w.Visible(tx), func(a accounts.Account) bool { return !hasCeiling(tx, a) }), nil
 	})
-	if len(sweepable) == 0 {
-		return nil
-	}
-	if status, err := w.vault.Status(); err != nil || !status.Unlocked {
+	if len(sweepable) == 0 || !w.unlocked() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, sweepPatience)
@@ -107,6 +104,20 @@ func (w *Wallet) SweepCeilings(ctx context.Context) []Movement {
 func hasCeiling(tx *store.Tx, a accounts.Account) bool {
 	_, hasHome := ReturnAddress(tx, a)
 	return hasHome && a.Ceiling != nil && !a.Paused
+}
+
+// sweepDue reports whether balances that were just read give a sweep anything to do.
+func sweepDue(tx *store.Tx, of []accounts.Account, balances [][]Balance) bool {
+	for i, a := range of {
+		if len(balances[i]) == 0 || balances[i][0].USDCAtomic == nil || !hasCeiling(tx, a) {
+			continue
+		}
+		open := receipts.OpenMovementsOf(tx, a.Address)
+		if excessOf(a, *balances[i][0].USDCAtomic) > 0 || len(open) > 0 && open[0].Reason == ReasonCeiling {
+			return true
+		}
+	}
+	return false
 }
 
 func excessOf(a accounts.Account, held chain.Amount) chain.Amount {

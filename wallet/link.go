@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 
-	"golang.org/x/sync/singleflight"
-
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/fault"
@@ -100,14 +98,6 @@ func (w *Wallet) StartLink(ctx context.Context, account string, opts LinkOptions
 	}
 	w.watchGrant(g)
 	return started, nil
-}
-
-// watching keeps this process to one background poller for each grant.
-var watching singleflight.Group
-
-// watchGrant polls until g is answered or the process ends.
-func (w *Wallet) watchGrant(g link.Grant) {
-	watching.DoChan(w.dir+" "+g.UserCode, func() (any, error) { return w.Links().Await(context.Background(), g) })
 }
 
 // An Unlinked is an account that no longer has a link.

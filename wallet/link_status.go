@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
@@ -202,16 +201,28 @@ func (w *Wallet) glanceAtLinks(ctx context.Context, of []accounts.Account) []Lin
 		}
 		return nil
 	})
-	if len(worthAsking) == 0 {
+	if len(worthAsking) == 0 || !w.unlocked() {
 		return states
 	}
-	if status, err := w.vault.Status(); err != nil || !status.Unlocked {
-		return states
+	// A poll or a refresh outlives ctx, and is then left to land in the background.
+	type answer struct {
+		i     int
+		state LinkState
 	}
-	var asks sync.WaitGroup
+	answers := make(chan answer, len(worthAsking))
 	for _, i := range worthAsking {
-		asks.Go(func() { states[i], _ = w.askLink(ctx, of[i].Address, w.Links().Glance) })
+		w.linkWork.start(func(context.Context) {
+			state, _ := w.askLink(ctx, of[i].Address, w.Links().Glance)
+			answers <- answer{i, state}
+		})
 	}
-	asks.Wait()
+	for range worthAsking {
+		select {
+		case a := <-answers:
+			states[a.i] = a.state
+		case <-ctx.Done():
+			return states
+		}
+	}
 	return states
 }

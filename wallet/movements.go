@@ -189,7 +189,8 @@ func (w *Wallet) findMovement(id string) (receipts.Movement, error) {
 }
 
 // CheckMovement asks the chain about the movement with this id or request id.
-// It signs and sends nothing. Report may be nil, and is as in a [MoveRequest].
+// It signs and sends nothing. Report is as in a [MoveRequest]; with nil, the
+// same request stays a repeat until [Wallet.AcknowledgeMovement].
 func (w *Wallet) CheckMovement(ctx context.Context, id string, report func(Movement) error) (Movement, error) {
 	m, err := w.findMovement(id)
 	if err != nil {
@@ -200,10 +201,19 @@ func (w *Wallet) CheckMovement(ctx context.Context, id string, report func(Movem
 			With("movementId", m.ID).WithNext("vapi pay --resume %s", m.ID)
 	}
 	v, err := w.present(m, nil, func(*Movement) {}, report)
-	if err == nil && m.Complete() && !m.Reported {
-		err = w.db.Update(func(tx *store.Tx) error { receipts.ReportMovement(tx, m.ID); return nil })
+	if err == nil && report != nil && !m.Reported {
+		err = w.AcknowledgeMovement(v)
 	}
 	return v, err
+}
+
+// AcknowledgeMovement records that m has reached whoever asked for it. If every
+// leg was sent, the same request is then a new movement.
+func (w *Wallet) AcknowledgeMovement(m Movement) error {
+	if m.Status != Sent {
+		return nil
+	}
+	return w.db.Update(func(tx *store.Tx) error { receipts.ReportMovement(tx, m.ID); return nil })
 }
 
 // Movements returns the latest movements that the caller may see, newest first:

@@ -92,17 +92,21 @@ func (w *Wallet) LinkOffspring(ctx context.Context, a accounts.Account, begin bo
 			return OffspringLink{LinkError: err.Error()}
 		}
 		if o.AutoApproved = grant.AutoApproved; o.AutoApproved {
-			_ = w.Links().Look(ctx, a.Address) // or whoever next needs the link collects it
+			_ = w.Links().Look(ctx, a.Address) // or it is collected in the background
 		}
 	}
+	var g link.Grant
 	_ = w.db.View(func(tx *store.Tx) error { // the account is made either way
 		l, found := link.Get(tx, a.Address)
 		o.Linked = found && !l.Revoked
-		if g, _ := link.GrantOf(tx, a.Address); g.Pending() && !g.AutoApproved {
+		if g, _ = link.GrantOf(tx, a.Address); g.Pending() && !g.AutoApproved {
 			o.Link = &OwnerCode{g.UserCode, g.VerificationURI, g.VerificationURIComplete, int(g.ExpiresAt.Sub(clock.Now()).Seconds())}
 		}
 		return nil
 	})
+	if g.Open() {
+		w.watchGrant(g)
+	}
 	return o
 }
 

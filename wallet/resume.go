@@ -88,7 +88,7 @@ func (w *Wallet) ResumeOther(ctx context.Context, id string, report func(Movemen
 	if !fault.Is(err, receipts.CodeMovementUnknown) {
 		return m, err
 	}
-	if !strings.HasPrefix(strings.ToLower(strings.TrimSpace(id)), "ap_") {
+	if !IsApprovalID(id) {
 		return m, receipts.NotFound()
 	}
 	return m, w.db.View(func(tx *store.Tx) error {
@@ -104,6 +104,11 @@ func (w *Wallet) ResumeOther(ctx context.Context, id string, report func(Movemen
 		return fault.New(receipts.CodeApprovalRequired, "That is a request for approval, which waits for a person. Nothing has been paid under it.").
 			WithNext("vapi approve %s", a.ID)
 	})
+}
+
+// IsApprovalID reports whether id has the form of an approval's.
+func IsApprovalID(id string) bool {
+	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(id)), "ap_")
 }
 
 // ResumeAll does as [Wallet.Resume] for every open entry that the caller may see.

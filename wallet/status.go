@@ -38,6 +38,10 @@ type Status struct {
 	// Approvals are the latest payments that wait for a person.
 	Approvals     []Approval `json:"approvals"`
 	ApprovalCount int        `json:"approvalCount"`
+	// UnfinishedMovements stand in the way of others on their accounts.
+	UnfinishedMovements []UnfinishedMovement `json:"unfinishedMovements"`
+	// SweepDue means that the chain answered, and [Wallet.SweepCeilings] has work.
+	SweepDue bool `json:"-"`
 	// Warnings say what could not be read.
 	Warnings []string `json:"warnings,omitempty"`
 	// Next are commands for a person to run, the most pressing first.
@@ -57,11 +61,14 @@ type OpenEntry struct {
 type Outlay struct {
 	Kind        receipts.Kind `json:"kind"`
 	AmountUSD   chain.USD     `json:"amountUsd"`
-	PayTo       chain.Address `json:"payTo"`
+	PayTo       chain.Address `json:"payTo,omitzero"` // zero for a plan with several recipients
 	Network     string        `json:"network"`
 	Method      string        `json:"method,omitempty"`
 	ResourceURL string        `json:"resourceUrl,omitempty"`
 }
+
+// Payee says who gets the money.
+func (o Outlay) Payee() string { return receipts.Terms{PayTo: o.PayTo}.Payee() }
 
 func outlayOf(t receipts.Terms) Outlay {
 	return Outlay{t.Kind, chain.USD(t.Amount), t.PayTo, t.Network, t.Method, t.URL}
@@ -99,6 +106,7 @@ func (w *Wallet) Status(ctx context.Context) (Status, error) {
 		}
 		waiting := slices.DeleteFunc(w.approvals(tx), func(a Approval) bool { return a.Granted })
 		s.Approvals, s.ApprovalCount = latest(waiting), len(waiting)
+		s.UnfinishedMovements, s.SweepDue = w.UnfinishedMovements(tx), sweepDue(tx, found.accounts, found.balances)
 		own, _ := w.AccountIn(tx, "") // with none, there is no advice about it
 		s.Owner = statusOwner(tx, append([]accounts.Account{own}, found.accounts...))
 		s.Next = s.nextSteps(own.Address)
@@ -182,6 +190,9 @@ func (s Status) nextSteps(own chain.Address) []string {
 		next = append(next, "vapi approve "+s.Approvals[0].ID)
 	}
 	suggest(s.ApprovalCount > 1, "vapi approve")
+	for _, m := range latest(s.UnfinishedMovements) {
+		next = append(next, m.Next)
+	}
 	suggest(s.OpenCount > 0, "vapi pay --resume")
 	for _, a := range s.Accounts {
 		if zero := chain.Amount(0).Fixed(); a.Address == own {

@@ -35,6 +35,9 @@ type Options struct {
 	Account string
 	// Prompt asks for the password of a vault that would otherwise be locked.
 	Prompt func() (string, error)
+	// OnPendingLink, if set, is told of each code that the wallet polls for in
+	// the background, so that another process can go on once this one has ended.
+	OnPendingLink func()
 }
 
 // A Caller is who is using a wallet, and within what bounds.
@@ -69,6 +72,7 @@ type home struct {
 	vault    *vault.Vault
 	flights  flights
 	sweeps   sweeps
+	linkWork *linkWork
 
 	// One client for each answer to "which addresses may this URL reach?".
 	public, loopback, private, own *http.Client
@@ -89,6 +93,7 @@ func Open(opts Options) (*Wallet, error) {
 		settings: config.Watch(dir),
 		db:       store.Open(dir),
 		vault:    vault.New(dir),
+		linkWork: newLinkWork(opts.OnPendingLink),
 		public:   netguard.New(netguard.Options{}),
 		loopback: netguard.New(netguard.Options{AllowLoopback: true}),
 		private:  netguard.New(netguard.Options{AllowPrivate: true}),
@@ -101,10 +106,12 @@ func Open(opts Options) (*Wallet, error) {
 
 // Close waits for paid requests whose callers have gone, so that what they
 // bought is stored. Once ctx ends it cuts them off, and records that instead.
+// It waits likewise for ceiling sweeps, and for a link's poll in flight.
 // It closes every view of the wallet.
 func (w *Wallet) Close(ctx context.Context) {
 	w.flights.land(ctx)
 	w.sweeps.wait(ctx)
+	w.linkWork.land(ctx)
 	w.ledger.Close()
 }
 

@@ -26,7 +26,7 @@ func (a *Admin) decideApproval(id, event string, decide func(*store.Tx, string) 
 		approval, err := decide(tx, id)
 		if err == nil {
 			account, _ := accounts.At(tx, approval.Payer)
-			a.Record(tx, account.Event(event, strings.TrimSpace(approval.Amount.String()+" to "+approval.PayTo.String()+" "+approval.URL)))
+			a.Record(tx, account.Event(event, strings.TrimSpace(approval.Amount.String()+" to "+approval.Payee()+" "+approval.URL)))
 		}
 		return approval, err
 	})

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -77,7 +78,7 @@ func (a *Admin) Rename(account accounts.Account, name string, force bool) (accou
 }
 
 // Remove moves an account to the trash, once confirm has returned nil. Its key,
-// limits and receipts stay, so [Admin.RestoreAccount] undoes it.
+// limits and receipts stay, so [Admin.RestoreAccount] undoes it. Its link is revoked.
 func (a *Admin) Remove(ctx context.Context, account accounts.Account, confirm func() error) (accounts.Account, error) {
 	if err := a.Authorize("remove " + account.Name); err != nil {
 		return account, err
@@ -104,11 +105,15 @@ func (a *Admin) removeIfEmpty(ctx context.Context, account accounts.Account) (ac
 		return account, err
 	}
 	balances := a.w.Balances(ctx, networks, account)[0]
+	// Only an account that can go loses its link.
+	if err := a.w.DB().View(func(tx *store.Tx) error { return cmp.Or(stillNeeded(tx, account), stillFunded(account, balances)) }); err != nil {
+		return account, err
+	}
+	if _, err := a.w.Unlink(ctx, account.Address.String(), false); err != nil {
+		return account, fmt.Errorf("%s was not removed. %w", account.Name, err)
+	}
 	return a.editAccount(account, func(tx *store.Tx, account *accounts.Account) (audit.Event, error) {
 		if err := stillNeeded(tx, *account); err != nil {
-			return audit.Event{}, err
-		}
-		if err := stillFunded(*account, balances); err != nil {
 			return audit.Event{}, err
 		}
 		for _, approval := range a.w.Ledger().Approvals(tx) {
@@ -129,6 +134,9 @@ func stillNeeded(tx *store.Tx, account accounts.Account) error {
 	}
 	if accounts.Default(tx) == account.Address {
 		return refuse("is the default account").WithNext("vapi accounts use <another account>")
+	}
+	if err := receipts.CheckIdle(tx, account.Address); err != nil {
+		return err
 	}
 	for _, e := range receipts.OpenEntries(tx, chain.Address{}) {
 		if e.Payer == account.Address || e.PayTo == account.Address {

@@ -16,6 +16,8 @@ type Fault struct {
 	After bool
 	// Hold, if set, keeps the answer back until it is closed or the caller leaves.
 	Hold <-chan struct{}
+	// Slow, if set, is the whole fault: the route's own answer waits until it is closed.
+	Slow <-chan struct{}
 }
 
 // Inject queues faults for a route's next requests, one each.
@@ -57,6 +59,11 @@ func (s *Service) nextFault(route string) (Fault, bool) {
 }
 
 func (f Fault) serve(w http.ResponseWriter, r *http.Request, route http.HandlerFunc) {
+	if f.Slow != nil {
+		answer := httptest.NewRecorder()
+		route(answer, r)
+		f = Fault{Status: answer.Code, Body: answer.Body.String(), Hold: f.Slow}
+	}
 	if f.After {
 		route(httptest.NewRecorder(), r)
 	}
