@@ -11,6 +11,9 @@ import (
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/internal/sandbox/seller"
 	"github.com/vapi/vapi/internal/store"
+	"github.com/vapi/vapi/mcp"
+	"github.com/vapi/vapi/receipts"
+	"github.com/vapi/vapi/wallet"
 )
 
 // tryEverywhere gives value to each argument of this type of each tool in turn,
@@ -175,4 +178,15 @@ func TestMCPRefusalsAreAudited(t *testing.T) {
 
 	w.json("audit", "--event", "tool.refused", "--account", "agent").ok().has("events.length", "2").
 		has("events.0.code", "person_required").has("events.1.code", "account_confined").says("wallet.balance: ")
+}
+
+func TestMCPATokensRefusalsAreAudited(t *testing.T) {
+	w := newWorld(t).offline()
+	holder := w.inProcess().As(wallet.Caller{Confine: "main", Origin: receipts.Origin{Token: "laptop"}})
+	endpoint, err := w.Listen(mcp.New(holder, mcp.Options{ReadOnly: true}))
+	must(t, err)
+	s := w.mcpOverHTTP(endpoint)
+	s.call("call.pay", arguments{"url": w.Seller("/weather").URL}).fails("insufficient_scope", 1)
+	s.call("wallet.address", arguments{"wallet": "other"}).fails("insufficient_scope", 1)
+	w.json("audit", "--event", "tool.refused").ok().has("events.length", "2").has("events.0.code", "insufficient_scope").says("laptop")
 }

@@ -132,15 +132,20 @@ func (w *world) inProcess() *wallet.Wallet {
 	return opened
 }
 
+func (w *world) mcpOverHTTP(endpoint string) *mcpSession {
+	w.t.Helper()
+	client, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(w.t.Context(), &sdk.StreamableClientTransport{Endpoint: endpoint}, nil)
+	must(w.t, err)
+	w.t.Cleanup(func() { _ = client.Close() })
+	return &mcpSession{world: w, client: client, called: map[string]bool{}}
+}
+
 func TestMCPASlowPaymentGoesOnAfterTheAnswer(t *testing.T) {
 	w, gate := newWorld(t), seller.NewGate()
 	slow := w.Sell(&seller.Seller{Price: cent, BeforeSettle: gate.Hold})
 	endpoint, err := w.Listen(mcp.New(w.inProcess(), mcp.Options{Patience: time.Second}))
 	must(t, err)
-	s := &mcpSession{world: w, called: map[string]bool{}}
-	s.client, err = sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), &sdk.StreamableClientTransport{Endpoint: endpoint}, nil)
-	must(t, err)
-	defer s.client.Close()
+	s := w.mcpOverHTTP(endpoint)
 
 	// On a busy machine the time may run out before anything is signed.
 	var answer *result

@@ -134,23 +134,46 @@ func (p *param) decodeMap(given map[string]json.RawMessage, v reflect.Value, pat
 	return nil
 }
 
-// synonyms are the two names that tools have for an account. Either is taken
-// for the other, so that a slip does not select the default account.
-var synonyms = map[string]string{"wallet": "account", "account": "wallet"}
+// accountWords are what tools call an account. One is taken for another, so
+// that a slip does not select the default account.
+var accountWords = []string{"wallet", "account", "name"}
+
+// keyFor returns the key under which given holds one of p's fields.
+func (p *param) keyFor(field string, given map[string]json.RawMessage) string {
+	if field != "wallet" && field != "account" || !blank(given[field]) {
+		return field
+	}
+	for _, word := range accountWords {
+		if !blank(given[word]) && !slices.Contains(p.fieldNames(), word) {
+			delete(given, field)
+			return word
+		}
+	}
+	return field
+}
+
+// blank reports whether a string was left out. Models fill in null or "" for that.
+func blank(raw json.RawMessage) bool {
+	return raw == nil || string(raw) == "null" || string(raw) == `""`
+}
+
+func (p *param) fieldNames() []string {
+	names := make([]string, len(p.fields))
+	for i, field := range p.fields {
+		names[i] = field.name
+	}
+	return names
+}
 
 func (p *param) decodeObject(given map[string]json.RawMessage, v reflect.Value, path string, strict bool) error {
 	if path != "" {
 		path += "."
 	}
 	for _, field := range p.fields {
-		name := field.name
-		if other := synonyms[name]; other != "" && given[name] == nil {
-			name = other
-		}
+		name := p.keyFor(field.name, given)
 		raw := given[name]
 		delete(given, name)
-		// Models fill what they mean to leave out with null, or an empty string.
-		switch absent := raw == nil || string(raw) == "null" || (string(raw) == `""` && field.kind == kindString); {
+		switch absent := blank(raw) && (field.kind == kindString || string(raw) != `""`); {
 		case absent && field.required:
 			return badArgument(path+field.name, "`%s` is required: %s.", path+field.name, field.allowed())
 		case absent:
@@ -163,12 +186,8 @@ func (p *param) decodeObject(given map[string]json.RawMessage, v reflect.Value, 
 	if !strict || len(given) == 0 {
 		return nil
 	}
-	names := make([]string, len(p.fields))
-	for i, field := range p.fields {
-		names[i] = field.name
-	}
 	unknown := path + plainName(slices.Min(slices.Collect(maps.Keys(given))))
-	return badArgument(unknown, "`%s` is not an argument of this tool, which takes %s.", unknown, cmp.Or(strings.Join(names, ", "), "none"))
+	return badArgument(unknown, "`%s` is not an argument of this tool, which takes %s.", unknown, cmp.Or(strings.Join(p.fieldNames(), ", "), "none"))
 }
 
 // plainName returns a name that the caller made up, if it could be nothing else.

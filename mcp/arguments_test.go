@@ -58,6 +58,15 @@ func TestArgumentsAsModelsWriteThem(t *testing.T) {
 	}
 }
 
+func TestAnAccountUnderAnotherWordIsNotTheDefault(t *testing.T) {
+	tool := &Tool{Effect: Reads, Handler: Handle(func(_ context.Context, _ *Call, in InWallet) (string, error) { return in.Wallet, nil })}
+	for _, arguments := range []string{`{"name":"a"}`, `{"wallet":null,"account":"a"}`, `{"wallet":"","name":"a"}`, `{"wallet":"a","name":"b"}`} {
+		if got, err := tool.run(t.Context(), &Call{tool: tool, arguments: json.RawMessage(arguments)}); got != "a" {
+			t.Errorf("%s selects %q (%v)", arguments, got, err)
+		}
+	}
+}
+
 func TestARefusalNamesTheFieldAndNotTheValue(t *testing.T) {
 	for _, c := range []struct{ arguments, field, allowed string }{
 		{`"name":null`, "name", "required"},
