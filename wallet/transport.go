@@ -48,7 +48,7 @@ func (s Summary) Stamp(header http.Header) {
 		header.Set(HeaderReceipt, s.Receipt)
 	}
 	if s.Payment != nil {
-		header.Set(HeaderAmount, s.Payment.AmountUSD.String())
+		header.Set(HeaderAmount, s.Payment.AmountAtomic.Fixed())
 		if s.Payment.Proof != nil {
 			header.Set(HeaderPrefix+"Payment-Proof", *s.Payment.Proof)
 		}
