@@ -35,9 +35,14 @@ type BuyRequest struct {
 // A Purchase is balance that was bought. Like an [Answer] it has to be closed,
 // and until it is delivered the same request buys nothing more.
 type Purchase struct {
-	Wallet  string  `json:"wallet"`
-	Tier    Dollars `json:"tierUsd"`
-	Receipt Receipt `json:"receipt"`
+	Wallet      string     `json:"wallet"`
+	Tier        Dollars    `json:"tierUsd"`
+	AmountUSD   chain.USD  `json:"amountUsd"`
+	Network     string     `json:"network"`
+	Transaction chain.Hash `json:"transaction,omitzero"`
+	Receipt     string     `json:"receipt"`
+	// ReceiptID is Receipt under the TypeScript client's name for it.
+	ReceiptID string `json:"receiptId"`
 	// Replayed marks an earlier call's purchase: nothing was paid now.
 	Replayed bool `json:"replayed,omitempty"`
 	// Balance may not show the purchase yet. It is nil if it could not be read.
@@ -46,14 +51,6 @@ type Purchase struct {
 	Warning string `json:"warning,omitempty"`
 
 	delivery
-}
-
-// A Receipt is the payment for a purchase.
-type Receipt struct {
-	ID          string     `json:"id"`
-	AmountUSD   chain.USD  `json:"amountUsd"`
-	Network     string     `json:"network"`
-	Transaction chain.Hash `json:"transaction,omitzero"`
 }
 
 // Buy pays for a tier of balance, under the caller's caps and budgets. Over a
@@ -101,7 +98,9 @@ func (m member) buy(ctx context.Context, r BuyRequest) (*Purchase, error) {
 			resp, err = stored, nil
 		}
 	}
-	if err != nil {
+	if fault.Is(err, wallet.CodeNotDelivered) {
+		return nil, fault.From(fmt.Errorf("%w The balance may have been added all the same.", err)).WithNext("vapi router usage --account %s", m.linkName())
+	} else if err != nil {
 		return nil, err
 	}
 	// The status says that it was accepted, whatever becomes of the body.
@@ -113,7 +112,7 @@ func (m member) buy(ctx context.Context, r BuyRequest) (*Purchase, error) {
 
 	p := &Purchase{
 		Wallet: m.account.Name, Tier: Dollars(r.Tier), Replayed: resp.Repeated, delivery: delivery{resp},
-		Receipt: Receipt{resp.Receipt, resp.Payment.AmountUSD, resp.Payment.Network, resp.Payment.Transaction},
+		AmountUSD: resp.Payment.AmountUSD, Network: resp.Payment.Network, Transaction: resp.Payment.Transaction, Receipt: resp.Receipt, ReceiptID: resp.Receipt,
 	}
 	var warnings []string
 	if err := m.fetchKey(ctx, link.BalanceKey); err != nil {

@@ -62,7 +62,7 @@ func TestATopUpIsUnderTheRunsBudget(t *testing.T) {
 	equal(t, "spent", w.spent(w.main), 0)
 
 	w.Client = w.inRun("rich", chain.Dollar)
-	entry, _, err := w.wallet.Entry(w.ask(hello()).TopUp.Receipt.ID)
+	entry, _, err := w.wallet.Entry(w.ask(hello()).TopUp.Receipt)
 	must(t, err)
 	equal(t, "run", entry.Origin.Run, "rich")
 	equal(t, "kind", entry.Kind, receipts.RouterPurchase)

@@ -47,7 +47,7 @@ func (m member) chat(ctx context.Context, r ChatRequest, body []byte) (*Answer, 
 		err = m.exhausted(&usage)
 	}
 	if bought != nil {
-		err = fault.From(fmt.Errorf("%w %s of balance was bought first, and stays the owner's.", err, bought.Receipt.AmountUSD)).WithReceipt(bought.Receipt.ID)
+		err = fault.From(fmt.Errorf("%w %s of balance was bought first, and stays the owner's.", err, bought.AmountUSD)).WithReceipt(bought.Receipt)
 	}
 	return nil, err
 }
@@ -81,37 +81,6 @@ func (m member) chatWith(ctx context.Context, kind link.KeyKind, r ChatRequest, 
 			return nil, fault.From(fmt.Errorf("%w Only a new link replaces a key.", err)).WithNext("vapi login --account %s", m.linkName())
 		}
 	}
-}
-
-// inferenceHost returns where a key is spent, and fetches the key if none is stored.
-func (m member) inferenceHost(ctx context.Context, kind link.KeyKind) (server, error) {
-	links := m.w.Links()
-	key, base, err := links.RouterKey(ctx, m.link.Address, kind)
-	if err == nil && key == "" {
-		if err = m.fetchKey(ctx, kind); err == nil {
-			key, base, err = links.RouterKey(ctx, m.link.Address, kind)
-		}
-	}
-	if err != nil {
-		return server{}, err
-	}
-	return hostedServer(base, key)
-}
-
-// fetchKey stores one of the link's keys. The service gives the same one each time.
-func (m member) fetchKey(ctx context.Context, kind link.KeyKind) error {
-	route := map[link.KeyKind]string{link.ComputeKey: "/router-key", link.BalanceKey: "/router-balance-key"}[kind]
-	var issued struct {
-		Key  string `json:"router_key"`
-		Base string `json:"router_base_url"`
-	}
-	if err := m.manage(ctx, http.MethodPost, route, &issued); err != nil {
-		return err
-	}
-	if issued.Key == "" {
-		return fault.New(link.CodeService, "The service gave no Router key. Try again later.")
-	}
-	return m.w.Links().SetRouterKey(ctx, m.link.Address, kind, issued.Key, issued.Base)
 }
 
 // manage calls one of the link's own routes at the service.

@@ -67,10 +67,11 @@ type Answer struct {
 	FinishReason string     `json:"finish_reason,omitempty"`
 	Usage        *Tokens    `json:"usage,omitempty"`
 
-	// Payment and Receipt are set if the server at routerUrl charged for it.
+	// Wallet, Payment and Receipt are set if the server at routerUrl charged for it.
+	Wallet  string          `json:"wallet,omitempty"`
 	Payment *wallet.Payment `json:"payment,omitempty"`
 	Receipt string          `json:"receipt,omitempty"`
-	// Replayed marks the stored answer to an earlier call, which cost nothing now.
+	// Replayed marks an answer that an earlier call paid for.
 	Replayed bool `json:"replayed,omitempty"`
 	// TopUp is balance that was bought on the way, and TopUpError why none was
 	// although it is running low.

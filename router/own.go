@@ -59,8 +59,9 @@ func (c Client) chatOwn(ctx context.Context, routerURL string, r ChatRequest, bo
 		if resp.Receipt != "" {
 			// The wallet keeps an answer for its request id only once it has it whole.
 			_, _ = io.Copy(io.Discard, io.LimitReader(resp.Body, maxAnswer))
+			answer.Wallet, answer.Payment, answer.Receipt, answer.Replayed = resp.Wallet, resp.Payment, resp.Receipt, resp.Repeated
 		}
-		answer.Payment, answer.Receipt, answer.Replayed, answer.response = resp.Payment, resp.Receipt, resp.Replayed, resp
+		answer.response = resp
 		return answer, nil
 	})
 	return answer, askForKey(err)

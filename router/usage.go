@@ -40,6 +40,14 @@ type Usage struct {
 	Compute Compute `json:"compute"`
 	// Balance is nil if the owner has never bought any.
 	Balance *Balance `json:"balance"`
+	// Refill is set if vapi buys more balance when it runs low.
+	Refill *Refill `json:"routerRefill,omitempty"`
+}
+
+// A Refill buys Tier of balance whenever less than Below is left.
+type Refill struct {
+	Tier  Dollars `json:"tierUsd"`
+	Below Dollars `json:"belowUsd"`
 }
 
 // Compute is the day's inference that the owner's stake pays for.
@@ -74,7 +82,15 @@ func (c Client) Usage(ctx context.Context, s Source) (Usage, error) {
 	if err != nil {
 		return Usage{}, err
 	}
-	return m.usage(ctx)
+	usage, err := m.usage(ctx)
+	if err != nil {
+		return Usage{}, err
+	}
+	rule, set, err := m.refillRule()
+	if set {
+		usage.Refill = &Refill{Dollars(rule.Tier), Dollars(rule.Below)}
+	}
+	return usage, err
 }
 
 func (m member) usage(ctx context.Context) (Usage, error) {
@@ -93,7 +109,7 @@ func (m member) usage(ctx context.Context) (Usage, error) {
 		resets = clock.Now().Truncate(24 * time.Hour).Add(24 * time.Hour)
 	}
 	reply.Compute.ResetsAt = clock.ISO(resets)
-	return Usage{*reply.Compute, reply.Balance}, nil
+	return Usage{Compute: *reply.Compute, Balance: reply.Balance}, nil
 }
 
 // A Stake is what an owner has staked, and the Compute that it earns.

@@ -22,8 +22,9 @@ func (b *Sandbox) mountRouter() error {
 		return err
 	}
 	b.Router = inference.Mount(b.Hosted, b.Facilitator, host, hostURL)
-	b.ModelURL, err = b.Listen(http.HandlerFunc(b.Router.ServeOpen))
-	return err
+	b.ModelURL = b.RegistryURL + "/model"
+	b.RegistryMux.HandleFunc("/model/", b.Router.ServeOpen)
+	return nil
 }
 
 // UseModel points the home at dir to a scripted model that needs no link.
