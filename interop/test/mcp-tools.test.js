@@ -12,7 +12,7 @@ test("the TypeScript client calls every tool, with its schema checks on", async 
   for (const file of readdirSync(folder).filter((name) => /^mcp-tools.*\.js$/.test(name))) {
     for (const [title, tour] of Object.entries(await import(new URL(file, folder).href))) {
       await t.test(title, async (t) => {
-        const vapi = await newWallet();
+        const vapi = await newWallet({ hostedUrl: tour.hostedUrl });
         await vapi.json("config", "set", "allowPrivateNetwork", "true");
         const mcp = await vapi.mcp(t);
         for (const { name, outputSchema } of mcp.tools) {
