@@ -11,6 +11,7 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/sandbox/evm"
 	"github.com/vapi/vapi/internal/sandbox/hosted"
 )
 
@@ -72,6 +73,44 @@ func TestRelayThatNeverAnswers(t *testing.T) {
 	eventually(t, "its outcome is recorded", func() bool { return w.json("receipts").get("receipts.0.error.code") == "settlement_unknown" })
 	s.call("accounts.send", send).ok().has("status", "sent").has("replayed", "true")
 	equal(t, "sent", w.spent(), 5*cent)
+}
+
+func TestRelaysUsedOnAResumeIsCheckedOnChain(t *testing.T) {
+	w := newWorld(t)
+	w.link("main")
+	w.Hosted.Inject(hosted.Relay, hosted.Fault{Status: 503}, hosted.Fault{Status: 409, Code: "authorization_used", After: true})
+	w.json("send", "--resume", w.json(sendToOwner...).exits(3).get("nonce")).ok().has("status", "sent").has("replayed", "true")
+	w.eachGotOnce(5*cent, hosted.Owner)
+
+	w.Hosted.Inject(hosted.Relay, hosted.Fault{Status: 503}, hosted.Fault{Status: 409, Code: "authorization_used"})
+	lie := w.start("send", "--json", "--resume", w.json(sendToOwner...).exits(3).get("nonce"))
+	eventually(t, "the relay has lied", func() bool { return w.Hosted.Requests(hosted.Relay) == 4 })
+	must(t, w.Chain.AdvanceTime(11*time.Minute))
+	lie.wait().fails("transfer_expired", 1)
+	w.eachGotOnce(5*cent, hosted.Owner)
+}
+
+func TestRefusalThatTheChainCannotCheckIsUnknown(t *testing.T) {
+	w := newWorld(t)
+	w.link("main")
+	answer := make(chan struct{})
+	w.Hosted.Inject(hosted.Relay, hosted.Fault{Status: 502, Code: "relay_failed", After: true, Hold: answer})
+	send := w.start(append(sendToOwner, "--json")...)
+	eventually(t, "the money has moved", func() bool { return w.spent() > 0 })
+	w.Chain.SetRPCMode(evm.RPCFailing)
+	close(answer)
+	send.wait().exits(3).has("status", "unknown")
+}
+
+func TestResumeSignsNothingForAnOwnerWhoIsGone(t *testing.T) {
+	w := newWorld(t)
+	viaFacilitator(w)
+	w.linkUnconfirmed("main", stranger)
+	w.with("VAPI_CRASH_AT=transfer-after-plan").json("accounts", "distribute", "0.10", "--to", "owner").exits(-1)
+	w.link("main")
+	id := w.json("status").get("unfinishedMovements.0.id")
+	w.json("accounts", "distribute", "--resume", id).exits(1).has("legs.0.reason", "recipient_not_allowed").has("open", "false")
+	equal(t, "sent", w.spent(), 0)
 }
 
 func TestRelaysWordIsCheckedOnChain(t *testing.T) {

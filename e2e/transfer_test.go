@@ -152,7 +152,8 @@ func TestRacingResumesPayEachLegOnce(t *testing.T) {
 	w.eachGotOnce(5*cent, recipients...)
 }
 
-func TestSweepOnArcKeepsItsGas(t *testing.T) {
+// newArcWorld calls the sandbox's chain Arc, where main pays its own gas.
+func newArcWorld(t *testing.T) *world {
 	w := newWorld(t)
 	for key, value := range map[string]string{"chainId": fmt.Sprint(evm.ChainID), "usdc": evm.USDC.Hex(), "eip712Name": "USD Coin"} {
 		w.vapi("config", "set", "networks.arc."+key, value).ok()
@@ -162,6 +163,32 @@ func TestSweepOnArcKeepsItsGas(t *testing.T) {
 	// Two ether stand for the two dollars, which on Arc are one balance.
 	viaGas(w)
 	viaGas(w)
+	return w
+}
+
+func TestGasOnArcPassesNoCapWithoutAPerson(t *testing.T) {
+	w := newArcWorld(t)
+	to := w.addRecipients(1)
+	w.vapi("accounts", "caps", "--per-day", "0.10").ok()
+	w.json("send", "0.10", "--to", "r0").fails("no_carrier", 1).says("past its per-day cap")
+
+	// The room goes between the signature and the transaction.
+	w.with("VAPI_CRASH_AT=transfer-after-reserve").json("send", "0.05", "--to", "r0").exits(-1)
+	viaFacilitator(w)
+	for range 5 {
+		w.json("send", "0.01", "--to", "r0").ok()
+	}
+	w.vapi("config", "set", "facilitatorUrl", w.brokenFacilitator()).ok()
+	w.json("send", "0.05", "--to", "r0").exits(3).says("past its per-day cap")
+	w.json("accounts").has("0.spentTodayUsd", "0.10")
+
+	w.vapi("approve", w.json("send", "0.20", "--to", "r0").fails("approval_required", 1).get("approval")).ok()
+	w.json("send", "0.20", "--to", "r0").ok()
+	equal(t, "transfers", len(w.Chain.TransfersTo(to[0])), 6)
+}
+
+func TestSweepOnArcKeepsItsGas(t *testing.T) {
+	w := newArcWorld(t)
 	outsider := common.Address{0xaa}
 	w.with("VAPI_ARC_GAS_HEADROOM_USDC=0.25").json("sweep", outsider.Hex()).ok().has("results.0.amountAtomic", "1750000")
 	w.eachGotOnce(175*cent, outsider)

@@ -2,8 +2,10 @@ package link_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
@@ -68,6 +70,28 @@ func TestRelayMovesMoneyOnce(t *testing.T) {
 	if moved := a.Chain.TransfersFrom(common.Address(a.address)); len(moved) != 2 {
 		t.Fatalf("on chain: %+v", moved)
 	}
+}
+
+// A silence is a service that never answers.
+type silence struct{}
+
+func (silence) RoundTrip(r *http.Request) (*http.Response, error) {
+	<-r.Context().Done()
+	return nil, r.Context().Err()
+}
+
+func TestRelayThatTimesOutIsUnknown(t *testing.T) {
+	a := newAgent(t).linked()
+	transfer := a.transfer(owner, chain.Dollar)
+	a.HTTP = &http.Client{Transport: silence{}}
+	synctest.Test(t, func(t *testing.T) {
+		// The stored token outlasts this clock, which starts in 2000.
+		started := time.Now()
+		relayed := a.Relay(t.Context(), transfer, false)
+		if waited := time.Since(started); relayed.Outcome != link.Unknown || waited != 30*time.Second {
+			t.Fatalf("after %s: %+v", waited, relayed)
+		}
+	})
 }
 
 func TestRelayAnswersAreClassified(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/vapi/vapi/accounts"
@@ -68,6 +69,11 @@ func (c *Client) selfWith(ctx context.Context, t tokens) (Self, error) {
 type Family struct {
 	Owner    *chain.Address `json:"owner"`
 	Siblings []Sibling      `json:"siblings"`
+}
+
+// Includes reports whether the address is that of an active agent.
+func (f Family) Includes(address chain.Address) bool {
+	return slices.ContainsFunc(f.Siblings, func(s Sibling) bool { return s.Address == address && s.Active() })
 }
 
 // A Sibling is one of an owner's agents. Names are not unique.

@@ -75,7 +75,7 @@ func refused(e receipts.Entry) bool {
 }
 
 func (p *parcel) leg() receipts.Leg {
-	return receipts.Leg{From: p.Payer, To: p.PayTo, Amount: p.Amount}
+	return receipts.Leg{From: p.Payer, To: p.PayTo, Amount: p.Amount, Entry: p.Entry}
 }
 
 func (p *parcel) authorization() x402.Authorization {
@@ -209,6 +209,9 @@ func (c *carriers) consign(ctx context.Context, r receipts.Reservation) (*parcel
 	e.Nonce, e.ValidBefore, e.Prepared.Sign = auth.Nonce, auth.ValidBefore, time.Since(started)
 	answered := new(atomic.Bool)
 	r.Owner, r.Waiting = confirmedOwner, func() bool { return answered.Load() || ctx.Err() == nil }
+	if c.network.GasIsUSDC() {
+		r.Also = r.NoteFeeLeave
+	}
 	crash.Point("transfer-after-sign")
 
 	attempt, err := c.reserve(ctx, r)
@@ -255,8 +258,12 @@ func (c *carriers) confirm(ctx context.Context, parcels []*parcel) {
 		}
 		asking, cancel := context.WithTimeout(ctx, chainPatience)
 		for i, f := range c.reconcile(asking, entries) {
-			if f.State != receipts.Open {
-				parcels[i].Entry = f.Entry
+			switch p := parcels[i]; {
+			case f.State != receipts.Open:
+				p.Entry = f.Entry
+			case f.err != nil && refused(p.Entry): // a carrier's no is worth no more than its yes
+				p.unsure(p.reply.Error.Message + " The chain could not be asked whether that is so.")
+				p.Entry = p.Hearing(p.reply)
 			}
 		}
 		cancel()

@@ -70,6 +70,8 @@ type gasHolder struct {
 	gas     *big.Int
 	carried int
 	room    chain.Amount // under its per-day cap
+	// full says why its fees do not fit there, once that has been found.
+	full error
 }
 
 func (g *gasCarrier) declines(ctx context.Context, leg receipts.Leg) error {
@@ -87,9 +89,11 @@ func (g *gasCarrier) holderFor(ctx context.Context, leg receipts.Leg) (accounts.
 	}
 	why := errAbsent
 	for _, payerOnly := range []bool{true, false} {
-		for _, h := range g.holders {
-			switch {
+		for i := range g.holders {
+			switch h := &g.holders[i]; {
 			case (h.Address == leg.From) != payerOnly || !g.affords(h, leg):
+			case !g.fitsCap(h, leg):
+				why = h.full
 			case h.carried >= maxCarriedPerDay:
 				why = fmt.Errorf("%s has paid for %d transactions today, which is the most that an account does", h.Name, h.carried)
 			default:
@@ -100,31 +104,52 @@ func (g *gasCarrier) holderFor(ctx context.Context, leg receipts.Leg) (accounts.
 	return accounts.Account{}, why
 }
 
-// affords reports whether h can pay for the leg, and for the others that would fall to it.
-func (g *gasCarrier) affords(h gasHolder, leg receipts.Leg) bool {
-	paying := h.Address == leg.From
+// feesOf is the most that h would pay for the leg, and for the others that would fall to it.
+func (g *gasCarrier) feesOf(h *gasHolder, leg receipts.Leg) *big.Int {
 	var count uint64
-	var outgoing chain.Amount
 	for _, other := range g.legs {
-		if other.From == h.Address {
-			outgoing += other.Amount
-		}
-		if other.From == h.Address || !paying {
+		if other.From == h.Address || h.Address != leg.From {
 			count++
 		}
 	}
-	need := g.fees.For(max(count, 1) * transferGas)
-	if !paying && h.Paused {
+	return g.fees.For(max(count, 1) * transferGas)
+}
+
+func (g *gasCarrier) affords(h *gasHolder, leg receipts.Leg) bool {
+	need := g.feesOf(h, leg)
+	// Where gas is USDC it is spending, so it falls on no bystander.
+	if h.Address != leg.From && (h.Paused || (g.network.GasIsUSDC() && h.Address != leg.To)) {
 		return false
 	}
-	if g.network.GasIsUSDC() {
-		// Here gas is spending, so it falls on no bystander and past no cap.
-		if !paying && (h.Address != leg.To || h.room < chain.AmountOfWei(need)) {
-			return false
+	for _, other := range g.legs {
+		if g.network.GasIsUSDC() && other.From == h.Address {
+			need.Add(need, other.Amount.Wei())
 		}
-		need.Add(need, outgoing.Wei())
 	}
 	return h.gas.Cmp(need) >= 0
+}
+
+// fitsCap foretells [receipts.Fee.Reserve], so that nothing is signed for fees
+// that it would refuse.
+func (g *gasCarrier) fitsCap(h *gasHolder, leg receipts.Leg) bool {
+	if !g.network.GasIsUSDC() || h.full != nil {
+		return h.full == nil
+	}
+	var unsigned chain.Amount
+	for _, other := range g.legs {
+		if other.From == h.Address && other.Purpose != receipts.Sweep && !other.Live() {
+			unsigned += other.Amount
+		}
+	}
+	// What a person allows past the cap takes its payer's fee along.
+	byPerson := unsigned > max(h.room, 0) || (leg.Purpose == receipts.Sweep && leg.Clearance == receipts.ByPerson)
+	if h.Address == leg.From && (byPerson || leg.Live()) {
+		return true
+	}
+	if fee := (receipts.Fee{Amount: chain.AmountOfWei(g.feesOf(h, leg))}); unsigned+fee.Amount > h.room {
+		h.full = fee.Refusal(h.Account)
+	}
+	return h.full == nil
 }
 
 func (g *gasCarrier) findHolders(ctx context.Context) error {
@@ -184,9 +209,11 @@ func (g *gasCarrier) carry(ctx context.Context, parcels []*parcel) {
 		if senders[holders[i].Address] == nil {
 			senders[holders[i].Address] = &gasSender{Wallet: g.Wallet, network: g.network, account: holders[i], err: lockErr}
 		}
-		switch hash, err := senders[holders[i].Address].send(ctx, drafts[i]); {
+		switch hash, err := senders[holders[i].Address].sendFor(ctx, p.Entry, drafts[i]); {
 		case hash != chain.Hash{}:
 			p.taken(hash, pooledPatience)
+		case fault.Is(err, receipts.CodePerDayCap):
+			p.refuse(receipts.CodePerDayCap, err.Error())
 		default:
 			p.refuse(CodeTransactionRefused, fmt.Sprintf("%s could not send the transaction: %v.", holders[i].Name, nodeWord(err)))
 		}
@@ -222,6 +249,22 @@ type gasSender struct {
 	err error
 }
 
+// sendFor is send for an entry's transaction. Gas that is USDC is reserved first.
+func (s *gasSender) sendFor(ctx context.Context, e receipts.Entry, t chain.Transaction) (chain.Hash, error) {
+	if !s.network.GasIsUSDC() {
+		return s.send(ctx, t)
+	}
+	fee := receipts.Fee{Account: s.account.Address, Amount: chain.AmountOfWei(t.For(t.Gas)), Time: clock.Now()}
+	if err := s.db.Update(func(tx *store.Tx) error { return fee.Reserve(tx, e) }); err != nil {
+		return chain.Hash{}, err
+	}
+	hash, err := s.send(ctx, t)
+	if hash == (chain.Hash{}) {
+		_ = s.db.Update(fee.Release) // or it stays counted, which is the safe side
+	}
+	return hash, err
+}
+
 // send returns the transaction's hash if it may be mined.
 func (s *gasSender) send(ctx context.Context, t chain.Transaction) (chain.Hash, error) {
 	if s.err == nil && s.nonce == nil {
@@ -247,9 +290,6 @@ func (s *gasSender) send(ctx context.Context, t chain.Transaction) (chain.Hash, 
 		key, now := gasKey(s.network, s.account), clock.Now()
 		log, _ := gasLogs.Get(tx, key)
 		gasLogs.Put(tx, key, gasLog{NextNonce: *s.nonce, Time: now, Count: log.today(now) + 1})
-		if s.network.GasIsUSDC() {
-			receipts.ChargeFee(tx, s.account.Address, chain.AmountOfWei(t.For(t.Gas)), now)
-		}
 		return nil
 	}))
 	return chain.TransactionHash(signed), nil

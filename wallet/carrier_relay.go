@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/ethereum/go-ethereum/common"
 
@@ -55,7 +54,7 @@ func (r *relayCarrier) declines(ctx context.Context, leg receipts.Leg) error {
 		return fmt.Errorf("The hosted relay cannot be used: %w", family.err)
 	case family.Owner != nil && *family.Owner != l.Owner:
 		return fmt.Errorf("The hosted service names %s as the owner, not %s", *family.Owner, l.Owner)
-	case leg.To == l.Owner || slices.ContainsFunc(family.Siblings, func(s link.Sibling) bool { return s.Address == leg.To && s.Active() }):
+	case leg.To == l.Owner || family.Includes(leg.To):
 		return nil
 	}
 	return fmt.Errorf("The hosted relay does not carry to %s, which is not linked to the same owner", leg.To)

@@ -12,6 +12,7 @@ import (
 	"github.com/vapi/vapi/internal/crash"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
+	"github.com/vapi/vapi/link"
 	"github.com/vapi/vapi/receipts"
 )
 
@@ -202,7 +203,7 @@ func (r *mover) screen(ctx context.Context, positions []int) []int {
 		if r.Movement.Reason == ReasonCeiling {
 			why = fault.New(CodeNotAttempted, sweepLapsed)
 		} else if why == nil {
-			why = r.require(ctx, leg)
+			why = cmp.Or(r.stillLinked(ctx, leg), r.require(ctx, leg))
 		}
 		// Money that is only signed away may come back, so it is no reason to give up.
 		held := funds[leg.From]
@@ -217,6 +218,29 @@ func (r *mover) screen(ctx context.Context, positions []int) []int {
 		owed[leg.From] += leg.Amount
 		return false
 	})
+}
+
+// stillLinked refuses a leg whose recipient only a link vouched for, once the
+// payer's link no longer does. A person may have ended it for that very reason.
+func (r *mover) stillLinked(ctx context.Context, leg receipts.Leg) error {
+	if leg.Clearance != receipts.ByLink {
+		return nil
+	}
+	l, err := store.Read(r.db, func(tx *store.Tx) (link.Link, error) { return link.Active(tx, leg.From) })
+	if err == nil && leg.To != l.Owner {
+		family := r.relay.family(ctx, l)
+		if err = family.err; err == nil && !family.Includes(leg.To) {
+			return unlinkedRecipient(leg)
+		}
+	}
+	if link.Absent(err) {
+		return unlinkedRecipient(leg)
+	}
+	return err
+}
+
+func unlinkedRecipient(leg receipts.Leg) error {
+	return fault.New(receipts.CodeRecipient, "%s is no longer the sender's owner or one of that owner's accounts.", leg.To)
 }
 
 func (r *mover) send(ctx context.Context, positions []int) {

@@ -160,7 +160,7 @@ func (w *Wallet) sendAgain(ctx context.Context, e receipts.Entry, to Recipient) 
 	if err != nil {
 		return nil, err
 	}
-	c := w.carriersFor(network, []receipts.Leg{{From: e.Payer, To: e.PayTo, Amount: e.Amount}})
+	c := w.carriersFor(network, []receipts.Leg{{From: e.Payer, To: e.PayTo, Amount: e.Amount, Entry: e}})
 	for {
 		if e, err = w.join(ctx, e); fault.Is(err, CodeStillRunning) {
 			return c.transfer(e, to, true, func(bool) error { return nil })
