@@ -120,13 +120,6 @@ func (s Swarm) exchange(ctx context.Context, w *wallet.Wallet, r DrawRequest, pl
 	return d, nil
 }
 
-// How an operation on a swarm's money ends.
-const (
-	StatusSent       = "sent"
-	StatusIncomplete = "incomplete"
-	StatusBlocked    = "blocked"
-)
-
 func checkCents(amount chain.Amount) error {
 	if amount <= 0 || amount != wholeCents(amount) {
 		return fault.Usage(chain.InvalidAmount, "The amount is in whole cents, and at least one: %s is not. Nothing was sent.", amount)

@@ -51,16 +51,19 @@ type Swarm struct {
 		// Strategy spreads the funding at setup.
 		Strategy     Strategy         `json:"strategy"`
 		TreasuryCaps wallet.SpendCaps `json:"treasuryCaps"`
+		// MemberCaps are the most that a new member starts with.
+		MemberCaps wallet.SpendCaps `json:"memberCaps"`
 	} `json:"policy"`
 	SetupFunding *SetupFunding `json:"setupFunding,omitempty"`
-	// Moves counts its movements, which tells whether balances that were read still hold.
-	Moves int `json:"moves"`
+	// Revision grows with every change and every movement, which tells whether
+	// balances that were read still hold.
+	Revision int `json:"revision"`
 }
 
 // A Seat is one of a swarm's accounts.
 type Seat struct {
 	Account string        `json:"account"`
-	Address chain.Address `json:"address"`
+	Address chain.Address `json:"address,omitzero"`
 }
 
 // A Member is an agent of a swarm.
@@ -175,17 +178,28 @@ func (s Swarm) Addresses() []chain.Address {
 	return addresses
 }
 
-// edit changes the stored swarm. It fails if s has been dissolved, even if
-// another now has its name.
-func (s Swarm) edit(tx *store.Tx, change func(*Swarm) error) (Swarm, error) {
+// current returns s as it is stored now. It fails if s has been dissolved, even
+// if another swarm has its name.
+func (s Swarm) current(tx *store.Tx) (Swarm, error) {
 	stored, ok := Get(tx, s.Name)
 	if !ok || !stored.CreatedAt.Equal(s.CreatedAt) {
 		return s, fault.New(CodeNotFound, "The swarm %s has been dissolved.", s.Name).WithNext("vapi swarm list")
 	}
+	return stored, nil
+}
+
+// edit changes the stored swarm, and returns it.
+func (s Swarm) edit(tx *store.Tx, change func(*Swarm) error) (Swarm, error) {
+	stored, err := s.current(tx)
+	if err != nil {
+		return s, err
+	}
 	if err := change(&stored); err != nil {
 		return s, err
 	}
+	stored.Revision++
 	swarms.Put(tx, s.Name, stored)
+	stored.refresh(tx)
 	return stored, nil
 }
 
