@@ -35,7 +35,8 @@ type Funded struct {
 	Network   string    `json:"network"`
 	AmountUSD chain.USD `json:"amountUsd"`
 	Fund      *Movement `json:"fund,omitempty"`
-	// Blocked and Skipped are empty, since the money stays in the treasury.
+	// Policy spreads the money, which only a setup does.
+	Policy  *Spread    `json:"policy,omitempty"`
 	Blocked []Blocked  `json:"blocked"`
 	Skipped []Unserved `json:"skipped"`
 
@@ -63,7 +64,7 @@ func Fund(ctx context.Context, w *wallet.Wallet, r FundRequest) (Funded, error) 
 		return Funded{}, err
 	}
 	s := t.swarm
-	f := Funded{Treasury: s.Treasury, Network: s.Network, AmountUSD: chain.USD(r.Amount), Blocked: []Blocked{}, Skipped: []Unserved{}, db: w.DB()}
+	f := t.funded(r.Amount)
 	if r.From == "" {
 		network, err := w.TransferNetwork(s.Network)
 		f.Upshot = Upshot{Status: StatusWaitingForOwner, Next: "vapi swarm rebalance " + s.Name,
@@ -83,6 +84,10 @@ func Fund(ctx context.Context, w *wallet.Wallet, r FundRequest) (Funded, error) 
 		f.Next = "vapi swarm rebalance " + s.Name
 	}
 	return f, nil
+}
+
+func (t *teller) funded(amount chain.Amount) Funded {
+	return Funded{Treasury: t.swarm.Treasury, Network: t.swarm.Network, AmountUSD: chain.USD(amount), Blocked: []Blocked{}, Skipped: []Unserved{}, db: t.w.DB()}
 }
 
 // payIn completes r as a payment to the treasury, and makes it.

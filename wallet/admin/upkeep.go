@@ -138,6 +138,17 @@ func stillNeeded(tx *store.Tx, account accounts.Account) error {
 	if err := receipts.CheckIdle(tx, account.Address); err != nil {
 		return err
 	}
+	switch place := account.Swarm; {
+	case account.IsTreasury():
+		return refuse("is the treasury of the swarm "+place.Name).WithNext("vapi swarm dissolve %s", place.Name)
+	case place.Name != "":
+		return refuse("is a member of the swarm "+place.Name).WithNext("vapi swarm remove %s %s", place.Name, account.Name)
+	}
+	for _, other := range accounts.All(tx) {
+		if other.IsTreasury() && (other.Swarm.Funder == account.Address || other.Maker == account.Address) {
+			return refuse("made or funded the swarm "+other.Swarm.Name+", which depends on it").WithNext("vapi swarm dissolve %s", other.Swarm.Name)
+		}
+	}
 	for _, e := range receipts.OpenEntries(tx, chain.Address{}) {
 		if e.Payer == account.Address || e.PayTo == account.Address {
 			return refuse(fmt.Sprintf("has an open payment of %s", e.Amount)).WithReceipt(e.ID).WithNext("vapi pay --resume %s", e.ID)
