@@ -10,26 +10,26 @@ import (
 
 func swarmTools() []Tool {
 	return []Tool{{
-		Name: "swarm.setup", Title: "Set up a swarm",
-		Description: "Make a treasury and member agents, and fund them once. Have a person do what next lists, then repeat.",
+		Name: "swarm.setup", Title: "Set up",
+		Description: "Make and fund a treasury and agents. Repeat once next is done.",
 		Effect:      Spends, Idempotent: true, Handler: Handle(setUpSwarm),
 	}, {
-		Name: "swarm.add", Title: "Add a member", Description: "Add an unfunded member.",
+		Name: "swarm.add", Title: "Add member", Description: "Add a member.",
 		Effect: Changes, Handler: Handle(addMember),
 	}, {
-		Name: "swarm.leave", Title: "Remove a member", Description: "Sweep a member to the treasury and drop it.",
+		Name: "swarm.leave", Title: "Drop member", Description: "Sweep and drop a member.",
 		Effect: Spends, Idempotent: true, Handler: Handle(leaveSwarm),
 	}, {
-		Name: "swarm.fund", Title: "Fund a swarm", Description: "Pay into the treasury. Without from, get its address.",
+		Name: "swarm.fund", Title: "Fund", Description: "Pay into the treasury.",
 		Effect: Spends, Handler: Handle(fundSwarm),
 	}, {
-		Name: "swarm.rebalance", Title: "Rebalance", Description: "Bring members to their target balances.",
+		Name: "swarm.rebalance", Title: "Rebalance", Description: "Bring members to target.",
 		Effect: Spends, Idempotent: true, Handler: Handle(rebalanceSwarm),
 	}, {
-		Name: "swarm.status", Title: "Swarm status", Description: "Members and balances.",
+		Name: "swarm.status", Title: "Status", Description: "Members and balances.",
 		Effect: Reads, Handler: Handle(swarmStatus),
 	}, {
-		Name: "swarm.dissolve", Title: "Dissolve", Description: "Return all its money to the owner or funder, and end the swarm.",
+		Name: "swarm.dissolve", Title: "Dissolve", Description: "End it, and return its money.",
 		Effect: Spends, Idempotent: true, Handler: Handle(dissolveSwarm),
 	}}
 }
@@ -109,7 +109,7 @@ func fundSwarm(ctx context.Context, c *Call, in swarmFundInput) (swarm.Funded, e
 
 type swarmRebalanceInput struct {
 	swarmName
-	Targets map[string]chain.Amount `arg:"targetsUsd" help:"By role or member, this once"`
+	Targets map[string]chain.Amount `arg:"targetsUsd" help:"By role or member"`
 }
 
 func rebalanceSwarm(ctx context.Context, c *Call, in swarmRebalanceInput) (swarm.Spread, error) {

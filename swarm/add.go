@@ -61,13 +61,16 @@ func (t *teller) add(r AddRequest) (Member, error) {
 		return m, err
 	}
 	m.Target, m.Weight = *cmp.Or(r.Target, &m.Target), cmp.Or(r.Weight, m.Weight)
-	t.swarm, err = store.Write(t.w.DB(), func(tx *store.Tx) (Swarm, error) {
+	joined, err := store.Write(t.w.DB(), func(tx *store.Tx) (Swarm, error) {
 		return t.swarm.edit(tx, func(s *Swarm) error {
 			full := s.checkRoom()
 			s.Members = append(s.Members, m)
 			return cmp.Or(full, s.seatMember(tx, m, lesser(s.Policy.MemberCaps, r.Caps)))
 		})
 	})
+	if err == nil {
+		t.swarm = joined
+	}
 	return m, err
 }
 

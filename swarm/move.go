@@ -60,7 +60,7 @@ func (t *teller) upshot(m Movement, what string) Upshot {
 	u := Upshot{Status: StatusSent, Earlier: t.older, Message: "Sent " + what + "."}
 	switch {
 	case m.Refusal != nil:
-		u.fail(StatusPlanned, fmt.Errorf("Nothing was signed, and it would be refused: %w", m.Refusal)) //nolint:staticcheck // a sentence, as every error is
+		u.fail(StatusPlanned, fmt.Errorf("Nothing was signed, and it would be refused: %w", m.Refusal))
 	case m.Err() != nil:
 		u.fail(StatusIncomplete, m.Err())
 	case m.Resumed:
@@ -134,7 +134,11 @@ func (t *teller) move(ctx context.Context, r wallet.MoveRequest) (Movement, erro
 			return Movement{}, err
 		}
 	}
-	return asMovement(t.w.Move(ctx, r))
+	if m, err = asMovement(t.w.Move(ctx, r)); err != nil && len(t.older) > 0 {
+		last := t.older[len(t.older)-1]
+		err = fault.From(fmt.Errorf("The earlier movement %s (%s) is now finished, with %s sent. As for this request: %w", last.ID, last.Reason, last.SentUSD, err)).With("earlier", t.older)
+	}
+	return m, err
 }
 
 func (t *teller) finish(ctx context.Context, of []chain.Address) error {

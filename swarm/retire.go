@@ -34,7 +34,7 @@ const (
 const maxRounds = 5
 
 // errOvertaken means that another call changed the swarm first.
-var errOvertaken = errors.New("swarm: changed meanwhile")
+var errOvertaken = fault.New(CodeChanging, "Another call changed the swarm first. Try again.")
 
 // A Left is what came of a member's leaving.
 type Left struct {
@@ -156,6 +156,10 @@ func (r *retirement) run(ctx context.Context) error {
 	if _, err := r.w.ResumeAll(ctx); err != nil { // so that only what is really open is waited for
 		return err
 	}
+	reason := "leave"
+	if r.whole() {
+		reason = "dissolve"
+	}
 	for range maxRounds {
 		if err := r.reload(); err != nil {
 			return err
@@ -165,7 +169,7 @@ func (r *retirement) run(ctx context.Context) error {
 		}
 		stranded := false
 		m, err := r.move(ctx, wallet.MoveRequest{
-			Reason: map[bool]string{true: "dissolve", false: "leave"}[r.whole()], Accounts: append(r.leavers(), r.swarm.Treasury.Address), Again: true, DryRun: r.dryRun,
+			Reason: reason, Accounts: append(r.leavers(), r.swarm.Treasury.Address), Again: true, DryRun: r.dryRun,
 			Plan: func(funds map[chain.Address]wallet.Funds) (legs []receipts.Leg, err error) {
 				legs, stranded, err = r.plan(ctx, funds)
 				return legs, err

@@ -61,15 +61,18 @@ func (p *preparation) readFunding(amount *chain.Amount, from chain.Address) erro
 // fund pays the treasury and spreads the money, unless either has been done.
 func (p *preparation) fund(ctx context.Context) *Funded {
 	for {
-		f := p.funded(p.funding.AmountUSD.Amount())
+		f, fixes, hindrance := p.funded(p.funding.AmountUSD.Amount()), p.fixes, p.hindrance
 		err := p.tryFunding(ctx, &f)
-		if errors.Is(err, errOvertaken) {
-			if err = p.readFunding(new(f.AmountUSD.Amount()), p.funding.From); err == nil {
-				continue
-			}
-		}
 		if err == nil {
 			return &f
+		}
+		// A setup that ran beside this one may have done the step, and used up its money.
+		known := *p.funding
+		if unread := p.readFunding(new(known.AmountUSD.Amount()), known.From); unread != nil {
+			err, p.funding = unread, &known
+		} else if (p.funding.MovementID != "" && known.MovementID == "") || (p.funding.SpreadID != "" && known.SpreadID == "") {
+			p.fixes, p.hindrance = fixes, hindrance
+			continue
 		}
 		if !errors.Is(err, p.hindrance) {
 			kind := FixMovement
@@ -78,8 +81,12 @@ func (p *preparation) fund(ctx context.Context) *Funded {
 			}
 			p.hinder(kind, "", err)
 		}
+		planned := f.Message
 		f.Earlier = p.older
 		switch f.fail(StatusIncomplete, err); {
+		case p.dryRun && p.funding.MovementID == "":
+			f.Status, f.Message = StatusPlanned, planned+" First see to what comes next."
+			return &f
 		case f.Fund != nil && f.Fund.Complete:
 			f.Message = fmt.Sprintf("Its treasury has had the %s, but the members have yet to get all their shares.", f.AmountUSD)
 		case f.Fund != nil || p.funding.MovementID != "":
@@ -114,7 +121,7 @@ func (p *preparation) tryFunding(ctx context.Context, f *Funded) error {
 	if err != nil {
 		return err
 	}
-	if f.Fund = &paid; paid.Err() != nil {
+	if f.Fund, p.funding.MovementID = &paid, paid.ID; paid.Err() != nil {
 		return paid.Err()
 	}
 	crash.Point("swarm-after-funding")
@@ -122,6 +129,9 @@ func (p *preparation) tryFunding(ctx context.Context, f *Funded) error {
 	spread, err := p.spreadFunding(ctx)
 	if err != nil {
 		return err
+	}
+	if spread.Movement != nil {
+		p.funding.SpreadID = spread.Movement.ID
 	}
 	f.Policy, f.Blocked, f.Skipped = &spread, spread.Blocked, spread.Skipped
 	f.Upshot = Upshot{Status: StatusSent, Earlier: p.older, Next: spread.Next,
