@@ -155,8 +155,8 @@ func TestAnyOtherFailureIsReportedOnceWithNoKeyInIt(t *testing.T) {
 		{inference.Fault{}, "did not answer"},
 	} {
 		w.Router.Inject(c.Fault)
-		if got := w.refused(router.CodeFailed).Error(); !strings.Contains(got, c.want) {
-			t.Errorf("got %q, want %q", got, c.want)
+		if got := w.refused(router.CodeFailed); !strings.Contains(got.Error(), c.want) {
+			t.Errorf("got %q, want %q", got.Error(), c.want)
 		}
 		equal(t, "requests", w.Router.Chats(), i+1)
 	}
@@ -210,7 +210,7 @@ func TestStreamsAreReadAsServersWriteThem(t *testing.T) {
 		r.Stream = io.Discard
 		var outcome any
 		if outcome, err = w.Chat(t.Context(), r); err != nil {
-			outcome = fails(t, err, router.CodeFailed)
+			outcome = new(fails(t, err, router.CodeFailed))
 		}
 		if got, _ := json.Marshal(outcome); !strings.Contains(string(got), c.want) {
 			t.Errorf("%q gave %s, want %s", c.events, got, c.want)

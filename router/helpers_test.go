@@ -112,7 +112,7 @@ func (w *world) ask(r router.ChatRequest) *router.Answer {
 	return answer
 }
 
-func (w *world) refused(code fault.Code) *fault.Error {
+func (w *world) refused(code fault.Code) fault.Error {
 	w.t.Helper()
 	_, err := w.Chat(w.t.Context(), hello())
 	return fails(w.t, err, code)
@@ -133,12 +133,12 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func fails(t *testing.T, err error, code fault.Code) *fault.Error {
+func fails(t *testing.T, err error, code fault.Code) fault.Error {
 	t.Helper()
 	if !fault.Is(err, code) {
 		t.Fatalf("got %v, want %s", err, code)
 	}
-	return fault.From(err)
+	return *fault.From(err)
 }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
