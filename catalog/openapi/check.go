@@ -6,15 +6,13 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
 const (
 	// maxChecks bounds the work on one call. Branches within branches can double it at each level.
-	maxChecks = 1_000_000
+	maxChecks = 500_000
 	// maxOpen bounds how many schemas may lead on to each other.
 	maxOpen = 2000
 )
@@ -25,6 +23,8 @@ const (
 type checker struct {
 	*library
 	limits []Limit
+	// met has the field of each limit that was given where the schema takes it.
+	met    []string
 	checks int
 	open   map[visit]bool
 	// exhausted says that the bounds were reached, so that no verdict holds.
@@ -34,38 +34,6 @@ type checker struct {
 type visit struct {
 	schema *schema
 	depth  int
-}
-
-// A place leads to a value.
-type place []step
-
-type step struct {
-	key string
-	// shown is the step in a message. A key that the caller made up is not repeated.
-	shown string
-}
-
-func (p place) field(key string, declared bool) place {
-	if !declared {
-		return append(slices.Clip(p), step{key, ".*"})
-	}
-	return append(slices.Clip(p), step{key, "." + line(key, 64)})
-}
-
-func (p place) item(i int) place {
-	return append(slices.Clip(p), step{shown: "[" + strconv.Itoa(i) + "]"})
-}
-
-// A flaw is why a value does not fit.
-type flaw struct {
-	at place
-	// want has what the value may be, unless complaint says something else.
-	want      []string
-	missing   bool
-	complaint string
-	limit     *Limit
-	// astray says that the value is probably not meant for this branch at all.
-	astray bool
 }
 
 func (c *checker) check(s *schema, v any, at place) *flaw {
@@ -78,6 +46,7 @@ func (c *checker) check(s *schema, v any, at place) *flaw {
 	c.open[here] = true
 	defer delete(c.open, here)
 
+	met := len(c.met)
 	f := c.checkValue(s, v, at)
 	if fields, ok := v.(object); ok && f == nil {
 		f = c.checkFields(s, fields, at)
@@ -100,6 +69,9 @@ func (c *checker) check(s *schema, v any, at place) *flaw {
 	if f == nil {
 		f = c.checkBranches(s.AnyOf, v, at)
 	}
+	if f != nil {
+		c.met = c.met[:met]
+	}
 	return f
 }
 
@@ -112,7 +84,7 @@ func (c *checker) checkValue(s *schema, v any, at place) *flaw {
 		return &flaw{at: at, complaint: "is not allowed"}
 	case s.Types != nil && !slices.Contains(s.Types, kind) && (kind != "integer" || !slices.Contains(s.Types, "number")),
 		s.Enum != nil && !slices.ContainsFunc(s.Enum, func(e any) bool { return jsonschema.Equal(e, v) }):
-		return &flaw{at: at, want: c.wanted(s), astray: true}
+		return &flaw{at: at, want: []*schema{s}, astray: true}
 	case s.Rules == nil:
 		return nil
 	}
@@ -135,23 +107,16 @@ func (c *checker) checkFields(s *schema, fields object, at place) *flaw {
 	for _, name := range declared {
 		tag := s.Properties[name]
 		if v, given := fields[name]; len(tag.Enum) == 1 && (given || slices.Contains(s.Required, name)) && (!given || c.check(tag, v, at.field(name, true)) != nil) {
-			return &flaw{at: at.field(name, true), want: c.wanted(tag), missing: !given, astray: true}
+			return &flaw{at: at.field(name, true), want: []*schema{tag}, missing: !given, astray: true}
 		}
 	}
 	for _, name := range s.Required {
 		if _, given := fields[name]; !given {
-			return &flaw{at: at.field(name, true), want: c.wanted(s.Properties[name]), missing: true}
+			return &flaw{at: at.field(name, true), want: []*schema{s.Properties[name]}, missing: true}
 		}
 	}
-	for _, name := range declared {
-		if _, given := fields[name]; given || c.limits == nil {
-			continue
-		}
-		for i, limit := range c.limits {
-			if len(limit.Values) > 0 && limit.covers(at.field(name, true)) && !hasFolded(fields, name) {
-				return &flaw{at: at.field(name, true), limit: &c.limits[i]}
-			}
-		}
+	if f := c.checkLimited(declared, fields, at); f != nil {
+		return f
 	}
 	for _, name := range sortedKeys(fields) {
 		property, known := s.Properties[name]
@@ -188,53 +153,11 @@ func (c *checker) checkBranches(branches []*schema, v any, at place) (closest *f
 			return nil
 		case closest == nil || rank(f) > rank(closest):
 			closest = f
-		case f.astray && closest.astray && slices.Equal(f.at, closest.at):
-			closest.want = append(closest.want, f.want...)
+		case f.astray && closest.astray && f.at.equal(closest.at):
+			closest.want = unique(append(closest.want, f.want...))
 		}
 	}
 	return closest
-}
-
-// wanted lists a schema's values, or else its types.
-func (c *checker) wanted(s *schema) (want []string) {
-	sum := c.shape(s)
-	for _, v := range sum.enum[:min(len(sum.enum), 200)] {
-		if word, ok := v.(string); ok && !isPlain(word) {
-			want = append(want, quoted(word, 64))
-		} else {
-			want = append(want, line(string(encode(v)), 80))
-		}
-	}
-	c.checks += len(want)
-	for i := 0; i < len(sum.types) && sum.enum == nil; i++ {
-		want = append(want, kinds()[sum.types[i]])
-	}
-	return want
-}
-
-// String completes a sentence that starts with the field's name.
-func (f *flaw) String() string {
-	want := unique(f.want)
-	allowed := strings.Join(want, " or ")
-	if len(want) > 2 {
-		allowed = "one of " + some(want, 60)
-	}
-	switch {
-	case f.complaint != "":
-		return f.complaint
-	case f.missing:
-		return strings.TrimSuffix("is required: "+allowed, ": ")
-	}
-	return "must be " + cmp.Or(allowed, "null")
-}
-
-func unique[T comparable](items []T) []T {
-	seen := map[T]bool{}
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool {
-		again := seen[item]
-		seen[item] = true
-		return again
-	})
 }
 
 func kindOf(v any) string {

@@ -27,7 +27,7 @@ const (
 
 var (
 	errTooDeep   = fmt.Errorf("it nests more than %d levels deep", maxNesting)
-	errExpansion = fmt.Errorf("its values, aliases and references expand to over %d MiB", maxExpanded>>20)
+	errExpansion = errors.New("its aliases and references expand it to many times its size")
 )
 
 // An object is decoded JSON. A field of the wrong type reads as absent.
@@ -115,7 +115,7 @@ func decodeYAML(data []byte) (any, error) {
 	if err := yaml.Unmarshal(data, &root); err != nil {
 		return nil, fmt.Errorf("it is neither JSON nor YAML (%s)", line(err.Error(), 120))
 	}
-	room := budget(maxExpanded)
+	room := budget(min(maxExpanded, 4<<20+4*valueCost*len(data)))
 	return room.expand(&root, maxNesting)
 }
 

@@ -65,24 +65,18 @@ func steps(key string) (names []string) {
 	return names
 }
 
-func hasFolded(fields object, name string) bool {
-	for key := range fields {
-		if slices.Equal(steps(key), steps(name)) {
-			return true
+// names reports whether the last key of a place is the limit's field.
+func (l Limit) names(at place) bool {
+	field, last := steps(l.Field), at[len(at)-1].names
+	var before []string
+	for _, s := range slices.Backward(at[:len(at)-1]) {
+		if len(before) < len(field) {
+			before = slices.Concat(s.names[max(len(s.names)-len(field), 0):], before)
 		}
 	}
-	return false
-}
-
-// covers reports whether the value at a place is the limit's field, or in it.
-func (l Limit) covers(at place) bool {
-	var path []string
-	for _, s := range at {
-		path = append(path, steps(s.key)...)
-	}
-	field := steps(l.Field)
+	path := slices.Concat(before, last)
 	// The request's parts come first, and are no fields by themselves.
-	for end := max(len(field), 2); end <= len(path); end++ {
+	for end := max(len(field), len(before)+1); end <= len(path) && len(at) > 1; end++ {
 		if slices.Equal(path[end-len(field):end], field) {
 			return true
 		}
@@ -90,25 +84,48 @@ func (l Limit) covers(at place) bool {
 	return false
 }
 
-// check counts the values of the field under v, and finds any that is not allowed.
-func (l Limit) check(v any, at place) (count int, allowed bool) {
-	fields, items := as[object](v), as[[]any](v)
-	if len(fields)+len(items) == 0 {
-		if !l.covers(at) {
-			return 0, true
+// admits reports whether the field has an allowed value wherever it is under
+// v, whether the schema knows of it there or not.
+func (l Limit) admits(v any, at place) bool {
+	for key, value := range as[object](v) {
+		at := at.field(key, false)
+		if named := l.names(at); named && !l.allows(value) || !named && !l.admits(value, at) {
+			return false
 		}
-		value, ok := scalar(v)
-		return 1, ok && slices.Contains(l.Values, value)
 	}
-	allowed = true
-	add := func(n int, ok bool) { count, allowed = count+n, allowed && ok }
-	for key, field := range fields {
-		add(l.check(field, append(at, step{key: key})))
+	return !slices.ContainsFunc(as[[]any](v), func(item any) bool { return !l.admits(item, at) })
+}
+
+func (l Limit) allows(v any) bool {
+	if items := as[[]any](v); len(items) > 0 {
+		return !slices.ContainsFunc(items, func(item any) bool { return !l.allows(item) })
 	}
-	for _, item := range items {
-		add(l.check(item, at))
+	value, ok := scalar(v)
+	return ok && slices.Contains(l.Values, value)
+}
+
+// checkLimited refuses an object that could have a limited field and lacks it.
+// Only a key that the schema declares counts, since a server may ignore another.
+func (c *checker) checkLimited(declared []string, fields object, at place) *flaw {
+	for i, limit := range c.limits {
+		var absent place
+		found := false
+		for _, name := range declared {
+			switch here := at.field(name, true); {
+			case len(limit.Values) == 0 || !limit.names(here):
+			case fields[name] != nil:
+				found = true
+			default:
+				absent = here
+			}
+		}
+		if found {
+			c.met = append(c.met, limit.Field)
+		} else if absent != nil {
+			return &flaw{at: absent, limit: &c.limits[i]}
+		}
 	}
-	return count, allowed
+	return nil
 }
 
 // takes reports whether a request with this schema can have a field.

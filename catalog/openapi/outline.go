@@ -1,7 +1,6 @@
 package openapi
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -9,7 +8,7 @@ import (
 const (
 	// toolBytes is what a tool's name, description and schema may take of a
 	// list, on average. With what MCP adds, 25 tools stay under 30 KB.
-	toolBytes = 980
+	toolBytes = 900
 	// fewTools get as much room as that many.
 	fewTools = 12
 	// maxOutline is the most properties that one tool's schema describes.
@@ -151,7 +150,7 @@ func (o *outliner) enum(sum *shape) (words []string) {
 			words = append(words, word)
 		}
 	}
-	if words = unique(words); len(words) > o.values || cmp.Or(append(slices.Clip(sum.types), "string")...) != "string" {
+	if words = unique(words); len(words) > o.values || sum.types != nil && sum.types[0] != "string" {
 		return nil
 	}
 	return words

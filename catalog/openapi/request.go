@@ -121,8 +121,7 @@ func (c call) sort(l *library, given object) error {
 
 func (c call) check(api *Compiled, tool Tool) error {
 	for _, limit := range api.Allow {
-		count, allowed := limit.check(c.parts, nil)
-		if !allowed || count == 0 && len(limit.Values) > 0 && slices.Contains(tool.Limited, limit.Field) {
+		if !limit.admits(c.parts, nil) {
 			return limit.refusal(api.Name, limit.Field)
 		}
 	}
@@ -130,13 +129,17 @@ func (c call) check(api *Compiled, tool Tool) error {
 	switch f := walk.check(c.Schema, c.parts, nil); {
 	case walk.exhausted:
 		return refuse("arguments", "would take too long to check against the API's schema; send less at a time")
-	case f == nil:
-		return nil
-	case f.limit != nil:
+	case f != nil && f.limit != nil:
 		return f.limit.refusal(api.Name, c.name(f.at))
-	default:
-		return refuse(c.name(f.at), "%s", f)
+	case f != nil:
+		return refuse(c.name(f.at), "%s", api.library.explain(f))
 	}
+	for _, limit := range api.Allow {
+		if len(limit.Values) > 0 && slices.Contains(tool.Limited, limit.Field) && !slices.Contains(walk.met, limit.Field) {
+			return limit.refusal(api.Name, limit.Field)
+		}
+	}
+	return nil
 }
 
 func (l Limit) refusal(api, field string) error {
