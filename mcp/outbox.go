@@ -22,6 +22,8 @@ type outbox struct {
 	mu      sync.Mutex
 	held    []Delivery
 	settled bool
+	// delivered is what was held, once the answer has been written.
+	delivered []Delivery
 }
 
 // A courier is a transport that can tell when an answer has been written.
@@ -64,10 +66,25 @@ func (o *outbox) endsARepeat() bool {
 // settle says whether the answer was written. Only its first word counts.
 func (o *outbox) settle(written bool) {
 	o.mu.Lock()
-	held := o.held
+	defer o.mu.Unlock()
+	settle(o.held, written)
+	if written && !o.settled {
+		o.delivered = o.held
+	}
 	o.held, o.settled = nil, true
-	o.mu.Unlock()
-	settle(held, written)
+}
+
+// withdraw says that the client has dropped the answer, written or not.
+func (o *outbox) withdraw() {
+	o.settle(false)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, d := range o.delivered {
+		if recallable, ok := d.(interface{ Recall() error }); ok {
+			_ = recallable.Recall() // there is nobody to give an error to
+		}
+	}
+	o.delivered = nil
 }
 
 // settle has nobody to give an error to. A delivery that goes unrecorded stays

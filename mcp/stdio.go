@@ -58,14 +58,24 @@ type stream struct {
 	byID       map[jsonrpc.ID]*exchange
 	byExtra    map[*sdk.RequestExtra]*exchange
 	unanswered sync.WaitGroup
+	// recent are the latest answers, for a cancellation that crosses one.
+	recent []*exchange
 }
+
+// A client drops the answer to a call that it has cancelled. One that cancels
+// later than crossingTime after the answer is only tidying up.
+const (
+	crossingTime    = time.Second
+	crossingAnswers = 64
+)
 
 // An exchange is a request that has yet to be answered.
 type exchange struct {
 	outbox
 	id jsonrpc.ID
 	// answered frees the id, which the client may use again as soon as it has read the answer.
-	answered bool
+	answered   bool
+	answeredAt time.Time
 	// cancelled means that the client wants no answer.
 	cancelled atomic.Bool
 	// extra travels with the request to its handler, which is not told the id.
@@ -156,17 +166,22 @@ func (c *stream) expect(req *jsonrpc.Request, group *batch) bool {
 }
 
 // cancelled notes that the client will ignore an answer, even one that is
-// already being written.
+// being written or just was.
 func (c *stream) cancelled(params json.RawMessage) {
 	var p sdk.CancelledParams
 	_ = json.Unmarshal(params, &p) // without an id it matches nothing
 	id, _ := jsonrpc.MakeID(p.RequestID)
 	c.mu.Lock()
 	x := c.byID[id]
+	for _, written := range slices.Backward(c.recent) {
+		if x == nil && written.id == id && time.Since(written.answeredAt) < crossingTime {
+			x = written
+		}
+	}
 	c.mu.Unlock()
 	if x != nil {
 		x.cancelled.Store(true)
-		x.settle(false)
+		x.withdraw()
 	}
 }
 
@@ -254,6 +269,8 @@ func (c *stream) forget(x *exchange) {
 	if c.byID[x.id] == x {
 		delete(c.byID, x.id)
 	}
+	x.answeredAt = time.Now()
+	c.recent = append(c.recent[max(len(c.recent)-crossingAnswers+1, 0):], x)
 	c.unanswered.Done()
 }
 

@@ -29,7 +29,7 @@ func callTools() []Tool {
 	}, {
 		Name: "call.pay", Alias: "call", Title: "Call and pay an API",
 		Description: "Call an x402 API, by id or url, and pay its price in USDC, within the account's limits. " +
-			"After a failure or timeout, repeat the same call: it does not pay twice.",
+			"After a failure or timeout, repeat the call without again: it does not pay twice.",
 		Effect: Spends, OpenWorld: true,
 		Output:  Fields{"wallet": "string", "status": "integer", "receipt": "string"},
 		Handler: Handle(pay),

@@ -22,6 +22,7 @@ type parcel chan string
 
 func (p parcel) Delivered() error { p <- "delivered"; return nil }
 func (p parcel) Close() error     { p <- "closed"; return nil }
+func (p parcel) Recall() error    { p <- "recalled"; return nil }
 
 func (p parcel) is(t *testing.T, want string) {
 	t.Helper()
@@ -113,6 +114,21 @@ func TestDeliveryFollowsTheWrite(t *testing.T) {
 				c.then(client)
 				parcel.is(t, c.want)
 			})
+		})
+	}
+}
+
+func TestACancelThatCrossesTheAnswerRecallsIt(t *testing.T) {
+	for after, want := range map[time.Duration]string{time.Millisecond: "recalled", time.Minute: "held"} {
+		synctest.Test(t, func(t *testing.T) {
+			server, parcel := shop(t, atOnce)
+			client := connect(t, server)
+			client.say(buy)
+			client.hears(`"result"`)
+			parcel.is(t, "delivered")
+			time.Sleep(after)
+			client.say(cancel)
+			parcel.is(t, want)
 		})
 	}
 }

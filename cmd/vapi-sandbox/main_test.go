@@ -70,7 +70,7 @@ func TestDemo(t *testing.T) {
 func TestDemoFailsWhenTheChainDisagrees(t *testing.T) {
 	var out strings.Builder
 	err := withWorld(t.Context(), func(w *world) error {
-		w.Seller("/weather").Settle = seller.ClaimSuccess
+		w.Seller("/weather").Change(func(s *seller.Seller) { s.Settle = seller.ClaimSuccess })
 		return newStage(t.Context(), w, &out).play()
 	})
 	if err == nil || !strings.HasSuffix(out.String(), "✗ The seller received $0.01 on chain.\n") {

@@ -97,6 +97,13 @@ func (s *Seller) Requests() int {
 	return s.record.requests
 }
 
+// Change edits a seller that is already on the market, between two requests.
+func (s *Seller) Change(edit func(*Seller)) {
+	s.record.mu.Lock()
+	defer s.record.mu.Unlock()
+	edit(s)
+}
+
 // Payments returns every payment header that reached the seller, resends and
 // refused ones included, oldest first.
 func (s *Seller) Payments() []Payment {
