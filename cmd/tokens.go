@@ -13,6 +13,7 @@ import (
 
 	"github.com/vapi/vapi/gateway"
 	"github.com/vapi/vapi/internal/clock"
+	"github.com/vapi/vapi/mcp"
 )
 
 func (a *app) tokensCommand() *cobra.Command {
@@ -41,6 +42,7 @@ can make one. The token goes to stdout, and cannot be shown again.`,
 			if err != nil {
 				return err
 			}
+			scope.Extra = mcp.APITools(a.wallet, false)
 			if err := scope.complete(c); err != nil {
 				return err
 			}
@@ -62,7 +64,7 @@ can make one. The token goes to stdout, and cannot be shown again.`,
 	a.accountFlag(c, &scope.account)
 	f.Lookup("account").Usage = "confine the token to the account with this `name`"
 	amountFlag(c, &grant.PerDay, "per-day", "the most that the token may spend in one UTC day")
-	f.StringSliceVar(&scope.Toolsets, "toolsets", nil, "allow only the tools with these `prefixes`; /pay needs call")
+	f.StringSliceVar(&scope.Toolsets, "toolsets", nil, "allow only the tools or APIs with these `prefixes`; /pay needs call")
 	f.BoolVar(&scope.ReadOnly, "read-only", false, "allow nothing that pays or changes anything")
 	f.Var(parsed[time.Time]{&expires, "when", parseExpiry}, "expires", "a span such as 12h or 30d, a UTC date, or an RFC 3339 time")
 	return c

@@ -24,8 +24,16 @@ type gateway struct {
 
 func (w *world) serve(flags ...string) *gateway {
 	w.t.Helper()
-	g := &gateway{world: w, client: &http.Client{Transport: &http.Transport{ExpectContinueTimeout: patience}},
-		server: w.command(append([]string{"serve", "--json", "--listen", "127.0.0.1:0"}, flags...)...)}
+	return w.startGateway(w.serveCommand(flags...))
+}
+
+func (w *world) serveCommand(flags ...string) *exec.Cmd {
+	return w.command(append([]string{"serve", "--json", "--listen", "127.0.0.1:0"}, flags...)...)
+}
+
+func (w *world) startGateway(server *exec.Cmd) *gateway {
+	w.t.Helper()
+	g := &gateway{world: w, server: server, client: &http.Client{Transport: &http.Transport{ExpectContinueTimeout: patience}}}
 	g.server.Stderr = &g.log
 	out, err := g.server.StdoutPipe()
 	must(w.t, err)

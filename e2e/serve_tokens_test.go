@@ -18,6 +18,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/creack/pty"
+
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/sandbox/seller"
 )
@@ -78,6 +80,23 @@ func TestServeWithALockedVault(t *testing.T) {
 	ci.pay(w.MarketURL+"/weather").refused(503, "vault_locked").has("next", "vapi vault unlock")
 	w.vapi("vault", "unlock").ok()
 	ci.pay(w.MarketURL + "/weather").bought()
+}
+
+func TestServeNeverPromptsOnceItHasStarted(t *testing.T) {
+	w := newWorld(t)
+	keyboard, terminal, err := pty.Open()
+	if err != nil {
+		t.Skipf("no terminal: %v", err)
+	}
+	defer keyboard.Close()
+	defer terminal.Close()
+	w.vapi("vault", "unlock").ok()
+	server := w.with("VAPI_VAULT_PASSWORD=").serveCommand()
+	server.Stdin = terminal
+	g := w.startGateway(server)
+	ci := g.token("ci")
+	w.vapi("vault", "lock").ok()
+	ci.pay(w.MarketURL+"/weather").refused(503, "vault_locked")
 }
 
 func TestTokensKeepToTheirScope(t *testing.T) {

@@ -205,6 +205,7 @@ func (v *visit) serveMCP() error {
 	}
 	v.request.Body = io.NopCloser(bytes.NewReader(body))
 	v.expectReader(mcp.DefaultPatience + writePatience)
-	mcp.New(v.wallet, mcp.Options{ReadOnly: v.token.ReadOnly, Toolsets: v.token.Toolsets}).ServeHTTP(v, v.request)
+	scope := mcp.Options{ReadOnly: v.token.ReadOnly, Toolsets: v.token.Toolsets, Extra: mcp.APITools(v.wallet, v.token.ReadOnly)}
+	mcp.New(v.wallet, scope).ServeHTTP(v, v.request)
 	return nil
 }

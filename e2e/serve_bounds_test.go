@@ -1,0 +1,43 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestAnAPIIsAToolsetOfAToken(t *testing.T) {
+	g := newWorld(t).serve()
+	document := filepath.Join(t.TempDir(), "sky.json")
+	must(t, os.WriteFile(document, fmt.Appendf(nil, `{"openapi":"3.1.0","info":{"title":"Sky","version":"1"},"servers":[{"url":%q}],
+		"paths":{"/weather":{"get":{"operationId":"today","responses":{"200":{"description":"The weather"}}}}}}`, g.MarketURL), 0o600))
+	g.vapi("apis", "add", "sky", document).ok()
+
+	sky := g.token("sky", "--toolsets", "sky", "--per-day", "0.01")
+	tools := sky.tools()
+	equal(t, "the tools", strings.Join(tools.names(), " "), "sky.today")
+	tools.call("sky.today", nil).has("body.city", "Lisbon")
+	tools.call("sky.today", nil).fails("budget_exceeded", 1)
+	sky.pay(g.MarketURL+"/free").refused(403, "insufficient_scope")
+	g.token("caller", "--toolsets", "call").tools().call("sky.today", nil).fails("insufficient_scope", 1).has("needs", "toolset sky")
+	g.token("reader", "--read-only").tools().call("sky.today", nil).fails("payment_required", 1)
+	equal(t, "spent", g.spent(), cent)
+}
+
+func TestTransfersCountAgainstAToken(t *testing.T) {
+	g := newWorld(t).serve()
+	viaFacilitator(g.world)
+	g.vapi("accounts", "add", "other").ok()
+	tools := g.token("ci", "--per-day", "0.05").tools()
+	send := func(from, to string, usd float64) *result {
+		return tools.call("accounts.send", arguments{"from": from, "to": to, "amountUsd": usd})
+	}
+	send("main", "other", 0.04).has("status", "sent")
+	send("main", "other", 0.02).fails("budget_exceeded", 1)
+	send("other", "main", 0.01).fails("insufficient_scope", 1)
+	tools.call("accounts.add", arguments{"name": "child", "link": false}).ok()
+	send("main", "child", 0.02).fails("budget_exceeded", 1)
+	equal(t, "spent", g.spent(), 4*cent)
+}
