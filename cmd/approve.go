@@ -12,6 +12,7 @@ import (
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/receipts"
+	"github.com/vapi/vapi/swarm/agent"
 	"github.com/vapi/vapi/wallet"
 	"github.com/vapi/vapi/wallet/admin"
 )
@@ -29,7 +30,8 @@ func (a *app) approveCommand() *cobra.Command {
 		Short: "List the payments that wait for a person, or allow one",
 		Long: `With no id, list the payments that wait for a person. With an id, show that
 one's terms and allow it: the same call then goes through once, if it is
-repeated within 15 minutes on the same terms. Anyone may --deny.`,
+repeated within 15 minutes on the same terms. Anyone may --deny. Either way, a
+run that waits for it goes on in the background.`,
 		Args:              argRange(0, 1),
 		ValidArgsFunction: a.completeApproval,
 		RunE: func(c *cobra.Command, args []string) error {
@@ -38,8 +40,10 @@ repeated within 15 minutes on the same terms. Anyone may --deny.`,
 				return usage(c, "--deny takes the id of a request.")
 			case len(args) == 0:
 				return a.listApprovals()
-			case deny:
-				return a.denyApproval(args[0])
+			}
+			typed := a.rememberPassword()
+			if deny {
+				return a.denyApproval(args[0], typed)
 			}
 			approval, granted, err := a.askApproval(args[0])
 			if err != nil {
@@ -48,7 +52,7 @@ repeated within 15 minutes on the same terms. Anyone may --deny.`,
 			if !granted {
 				return fault.New(CodeNotApproved, "Nothing was approved or paid.").WithNext("vapi approve %s --deny", approval.ID)
 			}
-			return a.afterGrant(approval)
+			return a.afterGrant(approval, typed)
 		},
 	}
 	c.Flags().BoolVar(&deny, "deny", false, "withdraw the request, or a grant that is still unused")
@@ -56,28 +60,52 @@ repeated within 15 minutes on the same terms. Anyone may --deny.`,
 }
 
 // afterGrant is all that follows once `vapi approve` has a person's yes.
-func (a *app) afterGrant(approval receipts.Approval) error {
-	return a.printDecision(approval, "Approved. The same call will go through once, until "+localTime(approval.Lapses)+".")
+func (a *app) afterGrant(approval receipts.Approval, password *string) error {
+	if approval.Origin.Run != "" {
+		return a.afterDecision(approval, "Approved.", password)
+	}
+	return a.afterDecision(approval, "Approved. The same call will go through once, until "+localTime(approval.Lapses)+".", password)
 }
 
-func (a *app) denyApproval(id string) error {
+func (a *app) denyApproval(id string, password *string) error {
 	approval, err := a.admin.Deny(id)
 	if err != nil {
 		return err
 	}
 	approval.Granted = false
-	return a.printDecision(approval, fmt.Sprintf("Denied. The %s was not paid.", approval.Amount))
+	return a.afterDecision(approval, fmt.Sprintf("Denied. The %s was not paid.", approval.Amount), password)
 }
 
-func (a *app) printDecision(approval receipts.Approval, message string) error {
-	shown, err := store.Read(a.wallet.DB(), func(tx *store.Tx) (wallet.Approval, error) { return wallet.ApprovalOf(tx, approval), nil })
+// afterDecision lets a run that was parked go on, and prints the decision, which
+// stands even if the run cannot.
+func (a *app) afterDecision(approval receipts.Approval, message string, password *string) error {
+	result := struct {
+		wallet.Approval
+		Resumed     string       `json:"resumed,omitempty"`
+		ResumeError *fault.Error `json:"resumeError,omitempty"`
+		Next        string       `json:"next,omitempty"`
+		Message     string       `json:"message"`
+	}{Message: message}
+	run, err := agent.Parked(a.wallet, approval)
+	if run != "" {
+		var job *agent.Job
+		if job, err = agent.Resume(a.wallet, run); err == nil {
+			err = job.Detach(*password)
+		}
+	}
+	switch {
+	case err != nil:
+		result.ResumeError, result.Next = fault.From(err), "vapi runs resume "+approval.Origin.Run
+		result.Message += fmt.Sprintf(" Its run could not be resumed: %v\nNext: %s", err, result.Next)
+	case run != "":
+		result.Resumed, result.Next = run, "vapi runs logs -f "+run
+		result.Message += " The run goes on in the background.\nFollow it: " + result.Next
+	}
+	result.Approval, err = store.Read(a.wallet.DB(), func(tx *store.Tx) (wallet.Approval, error) { return wallet.ApprovalOf(tx, approval), nil })
 	if err != nil {
 		return err
 	}
-	return a.say(struct {
-		wallet.Approval
-		Message string `json:"message"`
-	}{shown, message}, message)
+	return a.say(result, result.Message)
 }
 
 func (a *app) listApprovals() error {

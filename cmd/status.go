@@ -67,7 +67,9 @@ func (a *app) describeStatus(w io.Writer, s wallet.Status) {
 	}
 	listHeading(w, "Waiting for approval", len(s.Approvals), s.ApprovalCount)
 	for _, approval := range s.Approvals {
-		a.summarizeOutlay(w, approval.ID, approval.Wallet, approval.Outlay)
+		if a.summarizeOutlay(w, approval.ID, approval.Wallet, approval.Outlay); approval.Run != "" {
+			fmt.Fprintf(w, "  the run %s is parked for it\n", approval.Run)
+		}
 	}
 	for _, warning := range s.Warnings {
 		fmt.Fprintf(w, "\n%s\n", wrap(warning, a.out))

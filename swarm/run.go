@@ -8,6 +8,7 @@ import (
 
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/clock"
+	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/receipts"
 )
@@ -36,6 +37,9 @@ func (s RunState) Active() bool { return s == RunStarting || s == RunRunning || 
 type Stop struct {
 	Reason string `json:"reason"`
 	Detail string `json:"detail,omitempty"`
+	// Code is that of the error behind it. InDoubt says that money may have moved unseen.
+	Code    fault.Code `json:"code,omitempty"`
+	InDoubt bool       `json:"inDoubt,omitempty"`
 	// Next is the command that would help.
 	Next string `json:"next,omitempty"`
 }
@@ -77,7 +81,9 @@ type Run struct {
 
 	Stop   *Stop   `json:"stop,omitempty"`
 	Answer *string `json:"answer,omitempty"`
-	// Returned is set once a delegated run has given back what it left.
+	// Left is what a delegated run did not spend, fixed once it is over. Returned
+	// is set when that is back in the treasury.
+	Left     *chain.Amount `json:"left,omitempty"`
 	Returned *chain.Amount `json:"returned,omitempty"`
 }
 

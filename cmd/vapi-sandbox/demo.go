@@ -14,7 +14,7 @@ import (
 func newDemoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "Pay, meet a cap, lose a response and retry, all checked on chain",
+		Short: "Pay, meet a cap, retry a lost call and run a swarm, all checked on chain",
 		Args:  cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
 			return withWorld(c.Context(), func(w *world) error {
@@ -28,7 +28,7 @@ func (s *stage) play() error {
 	s.print(bold, "", "vapi: the wallet you can hand to an AI agent")
 	s.print(plain, "", fmt.Sprintf("A private chain and some x402 sellers are running on this machine, and a new "+
 		"wallet holds %s of play money. The commands are real, and each ✓ is checked.", funds))
-	for _, scene := range []func(*stage){payScene, capScene, lossScene, retryScene, proofScene} {
+	for _, scene := range []func(*stage){payScene, capScene, lossScene, retryScene, proofScene, swarmScene} {
 		scene(s)
 		if s.err != nil {
 			return s.err

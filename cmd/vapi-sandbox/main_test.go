@@ -55,7 +55,7 @@ func TestDemo(t *testing.T) {
 	t.Parallel()
 	demo, dir := sandboxCommand(t, "demo")
 	out, err := demo.Output()
-	if err != nil || !bytes.Contains(out, []byte("✓ Two purchases, two transfers")) {
+	if err != nil || !bytes.Contains(out, []byte("✓ Two purchases, two transfers")) || !bytes.Contains(out, []byte("✓ What the helper left")) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	for line := range strings.SplitSeq(string(out), "\n") {

@@ -86,7 +86,13 @@ func (s *stage) heading(title string) {
 
 // vapi runs a real command, shows it with what it printed, and returns that.
 func (s *stage) vapi(wantExit int, args ...string) string {
-	shown := "vapi " + strings.Join(args, " ")
+	shown := "vapi"
+	for _, arg := range args {
+		if strings.Contains(arg, " ") {
+			arg = `"` + arg + `"`
+		}
+		shown += " " + arg
+	}
 	s.print(cyan, margin+"$ ", shown)
 	if s.err != nil {
 		return ""

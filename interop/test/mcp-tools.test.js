@@ -24,7 +24,12 @@ test("the TypeScript client calls every tool, with its schema checks on", async 
           called.add(name);
           return result;
         }
-        await tour({ vapi, call, fails: mcp.fails });
+        async function fails(name, input) {
+          const failure = await mcp.fails(name, input);
+          if (failure.code === "agent_run_only") called.add(name); // that is all such a tool can answer
+          return failure;
+        }
+        await tour({ vapi, call, fails });
       });
     }
   }
