@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/vapi/vapi/catalog/openapi"
 	"github.com/vapi/vapi/internal/config"
@@ -37,7 +36,7 @@ func (w *Wallet) withKey(ctx context.Context, api *openapi.API, place openapi.Ke
 	if err != nil {
 		return nil, err
 	}
-	secret, err := w.vault.Credentials().Get(APICredential(api.Name, first.url.Scheme+"://"+strings.ToLower(first.url.Host)))
+	secret, err := w.vault.Credentials().Get(APICredential(api.Name, openapi.OriginOf(first.url)))
 	if errors.Is(err, vault.ErrNoCredential) {
 		return nil, fault.New(CodeKeyMissing, "The wallet has no key of %s for %s. Nothing was sent.", api.Name, first.host()).
 			WithNext("vapi apis refresh %s --key", api.Name)

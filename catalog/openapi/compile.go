@@ -101,7 +101,9 @@ func (c *compiler) run() error {
 			c.Removed = append(c.Removed, t.Name)
 		}
 	}
-	c.api.advertise()
+	if c.api.advertise(); c.api.library.effort > maxEffort {
+		return unusable(errExpansion)
+	}
 	return nil
 }
 

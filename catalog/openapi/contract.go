@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"mime"
 	"net/url"
 	"slices"
@@ -172,7 +171,7 @@ func (c *compiler) readBody(t *contract, op *operation) error {
 	t.Schema.add(inBody, s, body["required"] == true)
 
 	// The body's fields stand beside the parameters, if nothing is lost by that.
-	fields := slices.Sorted(maps.Keys(shape.properties))
+	fields := sortedKeys(shape.properties)
 	if len(fields) == 0 || len(fields) > maxParameters || shape.open || !slices.Equal(shape.types, []string{"object"}) ||
 		slices.ContainsFunc(fields, func(f string) bool { return !isPlain(f) || t.taken(f) }) {
 		t.Arguments = append(t.Arguments, argument{Name: inBody, In: inBody})
@@ -190,7 +189,7 @@ func (c *compiler) readBody(t *contract, op *operation) error {
 // pickMedia prefers JSON to a form, and returns no other type.
 func pickMedia(holder object) (mediaType string, media object) {
 	content, best := as[object](holder["content"]), 0
-	for _, name := range slices.Sorted(maps.Keys(content)) {
+	for _, name := range sortedKeys(content) {
 		bare, _, _ := mime.ParseMediaType(name)
 		rank := map[string]int{"application/json": 4, formType: 2}[bare]
 		if strings.Contains(bare, "*") && (bare == "*/*" || strings.HasSuffix(bare, "json")) {

@@ -2,7 +2,6 @@ package openapi
 
 import (
 	"encoding/base64"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -69,7 +68,7 @@ func (d document) keyPlace(op *operation) *KeyPlace {
 		ways = []any{schemes}
 	}
 	for _, way := range ways {
-		for _, name := range slices.Sorted(maps.Keys(as[object](way))) {
+		for _, name := range sortedKeys(as[object](way)) {
 			scheme, _ := d.follow(schemes[name]) // one that cannot be read is passed over
 			kind, in, field := strings.ToLower(text(scheme["type"])+text(scheme["scheme"])), text(scheme["in"]), text(scheme["name"])
 			switch {

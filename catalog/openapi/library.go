@@ -1,10 +1,15 @@
 package openapi
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
 )
+
+// maxEffort bounds the work on shapes, since any number of schemas may each
+// refer to one with any number of branches.
+const maxEffort = 5_000_000
 
 // A library holds the schemas that others refer to. A stored one is decoded
 // when it is first needed, so a call pays only for those that it touches.
@@ -12,6 +17,13 @@ type library struct {
 	stored  map[string]json.RawMessage
 	decoded map[string]*schema
 	shapes  map[*schema]*shape
+	effort  int
+}
+
+// spend counts a look at s. Once it returns false, shapes are incomplete.
+func (l *library) spend(s *schema) bool {
+	l.effort += 1 + len(s.Properties) + len(s.Required) + len(s.Enum) + len(s.Prefix) + len(s.AllOf) + len(s.AnyOf)
+	return l.effort <= maxEffort
 }
 
 // target returns what s refers to, or nil.
@@ -72,6 +84,9 @@ func (l *library) shape(s *schema) *shape {
 	}
 	sum, free := &shape{properties: map[string][]*schema{}}, false
 	reach(s, func(s *schema) []*schema {
+		if !l.spend(s) {
+			return nil
+		}
 		sum.take(s)
 		free = free || s.Enum == nil && slices.ContainsFunc(s.Types, func(t string) bool { return t != "null" })
 		return slices.Concat([]*schema{l.target(s)}, s.AllOf, s.AnyOf)
@@ -80,7 +95,11 @@ func (l *library) shape(s *schema) *shape {
 		sum.enum = nil
 	}
 	reach(s, func(s *schema) []*schema {
+		if !l.spend(s) {
+			return nil
+		}
 		sum.required = append(sum.required, s.Required...)
+		sum.format = cmp.Or(sum.format, s.format)
 		if s.Enum != nil {
 			sum.enum = s.Enum
 		}
@@ -124,10 +143,5 @@ func (sum *shape) take(s *schema) {
 	for name, property := range s.Properties {
 		sum.properties[name] = append(sum.properties[name], property)
 	}
-	if sum.description == "" {
-		sum.description = s.description
-	}
-	if sum.format == "" {
-		sum.format = s.format
-	}
+	sum.description = cmp.Or(sum.description, s.description)
 }

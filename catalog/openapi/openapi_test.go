@@ -3,6 +3,7 @@ package openapi
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -252,5 +253,35 @@ func TestAKeyGoesByTheScheme(t *testing.T) {
 		if got := req.URL.RawQuery + fmt.Sprint(req.Header); got != want || api.contracts["head_a"].Key != nil {
 			t.Errorf("%s: got %s, want %s", scheme, got, want)
 		}
+	}
+}
+
+func TestAFileThatWasCutShortIsRefused(t *testing.T) {
+	t.Parallel()
+	api, _, err := compileText("openapi: 3.0.0\ns: {type: string}\npaths: {/a: {get: {parameters: [{name: p, in: query, schema: {$ref: '#/s'}}]}}}", nil)
+	shelf := ShelfIn(t.TempDir())
+	if err != nil || shelf.Put(api) != nil {
+		t.Fatal(err)
+	}
+	whole, _ := os.ReadFile(shelf.path("a"))
+	for length := len(whole) - 1; length >= 0; length-- {
+		if err := os.Truncate(shelf.path("a"), int64(length)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := shelf.Open("a"); !fault.Is(err, Unreadable) {
+			t.Fatalf("%d of %d bytes: got %v", length, len(whole), err)
+		}
+	}
+}
+
+func TestTheLeanestOutlineKeepsItsTypes(t *testing.T) {
+	t.Parallel()
+	api, _, err := compileText("openapi: 3.0.0\npaths: {/a: {get: {parameters: [{name: grid, in: query, required: true, schema: {items: {items: {type: number}}}}]}}}", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = `{"type":"array","items":{"type":"array","items":{"type":"number"}}}`
+	if got := encode(api.outlineTool(api.Tools[0], detail{}).Properties["grid"]); string(got) != want {
+		t.Errorf("got %s", got)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -46,7 +45,7 @@ type operation struct {
 // operations lists what the document offers, and the paths that cannot be read.
 func (d document) operations() (all []*operation, skipped []Omission, err error) {
 	paths := as[object](d.root["paths"])
-	for _, path := range slices.Sorted(maps.Keys(paths)) {
+	for _, path := range sortedKeys(paths) {
 		item, err := d.follow(paths[path])
 		if err != nil {
 			skipped = append(skipped, Omission{Name: line(path, maxPath), Reason: err.Error()})
@@ -135,7 +134,7 @@ func tagCounts(ops []*operation) string {
 			counts[tag]++
 		}
 	}
-	for _, tag := range slices.Sorted(maps.Keys(counts)) {
+	for _, tag := range sortedKeys(counts) {
 		tags = append(tags, fmt.Sprintf("%s (%d)", tag, counts[tag]))
 	}
 	if tags == nil {

@@ -13,6 +13,8 @@ const (
 	fewTools = 12
 	// maxOutline is the most properties that one tool's schema describes.
 	maxOutline = 400
+	// maxArrays ends the outline of an array that holds itself.
+	maxArrays = 5
 )
 
 // An outline is the part of JSON Schema that every client understands: one
@@ -101,12 +103,12 @@ func (c *Compiled) outlineTool(tool Tool, d detail) *outline {
 		if arg.Field == "" && d.optional > 0 {
 			depth++
 		}
-		root.Properties[arg.Name] = o.outline(s, depth)
+		root.Properties[arg.Name] = o.outline(s, depth, 0)
 	}
 	return root
 }
 
-func (o *outliner) outline(s *schema, depth int) *outline {
+func (o *outliner) outline(s *schema, depth, arrays int) *outline {
 	sum := o.shape(s)
 	out := &outline{Type: "string", Enum: o.enum(sum)}
 	if sum.types != nil {
@@ -120,18 +122,14 @@ func (o *outliner) outline(s *schema, depth int) *outline {
 	}
 	o.room--
 	switch {
-	case out.Type == "array" && depth < 0:
+	case out.Type == "array" && arrays == maxArrays:
 		out.Items = &outline{Type: "object"}
 	case out.Type == "array":
-		items := &schema{AnyOf: sum.items}
-		if slices.Contains(o.shape(items).types, "array") {
-			depth--
-		}
-		out.Items = o.outline(items, depth)
+		out.Items = o.outline(&schema{AnyOf: sum.items}, depth, arrays+1)
 	case out.Type == "object" && depth > 0 && len(sum.properties) > 0 && len(sum.properties) <= o.room:
 		out.Properties = map[string]*outline{}
 		for _, name := range slices.DeleteFunc(sortedKeys(sum.properties), func(name string) bool { return !isPlain(name) }) {
-			out.Properties[name] = o.outline(&schema{AnyOf: sum.properties[name]}, depth-1)
+			out.Properties[name] = o.outline(&schema{AnyOf: sum.properties[name]}, depth-1, 0)
 			if slices.Contains(sum.required, name) {
 				out.Required = append(out.Required, name)
 			}

@@ -8,7 +8,10 @@ import (
 	"github.com/vapi/vapi/internal/netguard"
 )
 
-func origin(u *url.URL) string { return u.Scheme + "://" + strings.ToLower(u.Host) }
+// OriginOf writes a URL's origin the same way however the URL spells it.
+func OriginOf(u *url.URL) string {
+	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+}
 
 // Origin returns the only origin that the API's calls and key go to.
 func (a *API) Origin() string {
@@ -16,7 +19,7 @@ func (a *API) Origin() string {
 	if err != nil {
 		return ""
 	}
-	return origin(u)
+	return OriginOf(u)
 }
 
 // locate settles where the API's calls go.

@@ -1,13 +1,15 @@
 package openapi
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/natefinch/atomic"
@@ -20,9 +22,10 @@ const (
 	extension     = ".jsonl"
 )
 
-// A Shelf is the folder of a home's APIs. Each is one file of three lines, so
-// that it changes all at once and a listing reads only its start: the format's
-// version, the [API], and what calls need.
+// A Shelf is the folder of a home's APIs. Each is one file, so that it changes
+// all at once. Its lines are the format, the [API], the contracts, and then each
+// schema of the library, so a listing reads only the start, and a call decodes
+// only what it touches.
 type Shelf string
 
 // ShelfIn returns a home's shelf, which need not exist.
@@ -30,6 +33,8 @@ func ShelfIn(home string) Shelf { return Shelf(filepath.Join(home, "apis")) }
 
 type format struct {
 	Version int `json:"version"`
+	// Schemas counts the library's lines, which shows a file that was cut short.
+	Schemas int `json:"schemas"`
 }
 
 func (s Shelf) path(name string) string { return filepath.Join(string(s), name+extension) }
@@ -62,20 +67,21 @@ func (s Shelf) List() (apis []API, problems []error) {
 
 // Get returns one API.
 func (s Shelf) Get(name string) (api API, err error) {
-	err = s.read(name, &api)
+	err = s.read(name, nil, &api)
 	api.Name = name
 	return api, err
 }
 
 // Open returns an API that can be called.
 func (s Shelf) Open(name string) (*Compiled, error) {
-	c := &Compiled{library: &library{decoded: map[string]*schema{}}}
-	err := s.read(name, &c.API, &[]any{&c.contracts, &c.library.stored})
+	c := &Compiled{library: &library{stored: map[string]json.RawMessage{}, decoded: map[string]*schema{}}}
+	err := s.read(name, c.library, &c.API, &c.contracts)
 	c.Name = name
 	return c, err
 }
 
-func (s Shelf) read(name string, lines ...any) error {
+// read decodes the lines after the format, and the rest into l unless that is nil.
+func (s Shelf) read(name string, l *library, lines ...any) error {
 	if !s.Has(name) {
 		return fault.Usage(NotFound, "No API has that name. Nothing was done.").WithNext("vapi apis list")
 	}
@@ -85,12 +91,26 @@ func (s Shelf) read(name string, lines ...any) error {
 	}
 	defer file.Close()
 	var stored format
-	decoder := json.NewDecoder(file)
-	if err = decoder.Decode(&stored); stored.Version > formatVersion {
+	reader := bufio.NewReaderSize(file, 32<<10)
+	next := func() []byte {
+		line, _ := reader.ReadBytes('\n') // what is missing does not decode
+		return line
+	}
+	if err = json.Unmarshal(next(), &stored); stored.Version > formatVersion {
 		return fault.New(Unreadable, "The API %s was added by a newer vapi. Upgrade to use it.", name).With("version", stored.Version)
 	}
 	for _, line := range lines {
-		err = errors.Join(err, decoder.Decode(line))
+		err = errors.Join(err, json.Unmarshal(next(), line))
+	}
+	for i := 0; i < stored.Schemas && l != nil && err == nil; i++ {
+		// A line is ["ref",<tab>schema], and JSON has no other tab.
+		var ref string
+		start, rest, _ := bytes.Cut(next(), []byte(",\t"))
+		body, whole := bytes.CutSuffix(rest, []byte("]\n"))
+		if err = json.Unmarshal(bytes.TrimPrefix(start, []byte("[")), &ref); !whole {
+			err = io.ErrUnexpectedEOF
+		}
+		l.stored[ref] = body
 	}
 	if err != nil || stored.Version != formatVersion {
 		return fault.New(Unreadable, "%s is damaged. Remove the API, and add it again.", s.path(name)).WithNext("vapi apis remove %s", name)
@@ -100,18 +120,22 @@ func (s Shelf) read(name string, lines ...any) error {
 
 // CheckVersion refuses an API that a newer vapi stored, which must not be changed.
 func (s Shelf) CheckVersion(name string) error {
-	if err := s.read(name); err != nil && fault.From(err).Details["version"] != nil {
+	if err := s.read(name, nil); err != nil && fault.From(err).Details["version"] != nil {
 		return err
 	}
 	return nil
 }
 
-// Put stores an API, in place of any of the same name.
+// Put stores an API that has just been compiled, in place of any of the same name.
 func (s Shelf) Put(c *Compiled) error {
-	lines := [][]byte{encode(format{formatVersion}), encode(c.API), encode([]any{c.contracts, c.library.decoded})}
+	var file bytes.Buffer
+	fmt.Fprintf(&file, "%s\n%s\n%s\n", encode(format{formatVersion, len(c.library.decoded)}), encode(c.API), encode(c.contracts))
+	for _, ref := range sortedKeys(c.library.decoded) {
+		fmt.Fprintf(&file, "[%s,\t%s]\n", encode(ref), encode(c.library.decoded[ref]))
+	}
 	err := os.MkdirAll(string(s), 0o700)
 	if err == nil {
-		err = atomic.WriteFile(s.path(c.Name), bytes.NewReader(slices.Concat(bytes.Join(lines, []byte("\n")), []byte("\n"))))
+		err = atomic.WriteFile(s.path(c.Name), &file)
 	}
 	if err != nil {
 		return fault.New(Unreadable, "The API %s cannot be stored: %w.", c.Name, err)
@@ -122,7 +146,7 @@ func (s Shelf) Put(c *Compiled) error {
 // Remove takes an API off the shelf, even a damaged one.
 func (s Shelf) Remove(name string) error {
 	if !s.Has(name) || s.CheckVersion(name) != nil {
-		return s.read(name)
+		return s.read(name, nil)
 	}
 	return os.Remove(s.path(name))
 }

@@ -76,7 +76,7 @@ func fetch(ctx context.Context, client *http.Client, source string) (io.ReadClos
 			return nil, fmt.Errorf("its server answered %d", resp.StatusCode)
 		}
 		if !netguard.SameOrigin(u, next) {
-			return nil, fmt.Errorf("it redirects to another origin, %s; name the document there if you trust it", line(origin(next), 120))
+			return nil, fmt.Errorf("it redirects to another origin, %s; name the document there if you trust it", line(OriginOf(next), 120))
 		}
 		u = next
 	}
