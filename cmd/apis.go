@@ -192,7 +192,7 @@ func (a *app) printAPI(api admin.APIChange) error {
 	}
 	var rows [][]string
 	for _, t := range api.Tools {
-		rows = append(rows, []string{api.Name + "." + t.Name, t.Route.String(), t.Price})
+		rows = append(rows, []string{api.Name + "." + t.Name, t.String(), t.Price})
 	}
 	return a.print(api, func(w io.Writer) {
 		labelled(w, a.out, facts)

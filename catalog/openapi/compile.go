@@ -160,7 +160,7 @@ func (c *compiler) add(op *operation) error {
 }
 
 func (c *compiler) describe(op *operation) string {
-	description := op.Route.String() + "."
+	description := op.String() + "."
 	if op.Price != "" {
 		description += " Price: " + op.Price + "; a repeat after a failure does not pay twice."
 	}

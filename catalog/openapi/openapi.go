@@ -90,7 +90,7 @@ func (r Route) Reads() bool { return r.Method == "GET" || r.Method == "HEAD" }
 
 // goesBy reports whether a person could mean t by name.
 func (t *Tool) goesBy(name string) bool {
-	return strings.EqualFold(name, t.Name) || strings.EqualFold(name, t.Route.String()) || name != "" && name == t.OperationID
+	return strings.EqualFold(name, t.Name) || strings.EqualFold(name, t.String()) || name != "" && name == t.OperationID
 }
 
 func (a *API) at(r Route) *Tool {
