@@ -66,7 +66,7 @@ func ExampleOutcome() {
 	resp, err := w.HTTPClient().Get(market + "/flaky")
 	lost, ok := errors.AsType[*wallet.Error](err)
 	if ok && lost.Code == wallet.CodeUnknown {
-		resp, err = w.HTTPClient().Get(market + "/flaky") //nolint:bodyclose // it is closed below
+		resp, err = w.HTTPClient().Get(market + "/flaky")
 	}
 	check(err)
 	defer resp.Body.Close()
