@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/vapi/vapi/chain"
 )
 
 func TestAnAPIIsAToolsetOfAToken(t *testing.T) {
@@ -40,4 +42,28 @@ func TestTransfersCountAgainstAToken(t *testing.T) {
 	tools.call("accounts.add", arguments{"name": "child", "link": false}).ok()
 	send("main", "child", 0.02).fails("budget_exceeded", 1)
 	equal(t, "spent", g.spent(), 4*cent)
+}
+
+func TestRouterPurchasesCountAgainstAToken(t *testing.T) {
+	g := newWorld(t).buyer().serve()
+	tools := g.token("ci", "--per-day", "1.50").tools()
+	tools.call("router.buy", arguments{"usd": 1}).ok()
+	tools.call("router.buy", arguments{"usd": 1}).fails("budget_exceeded", 1)
+	equal(t, "spent", g.spent(), 100*cent)
+}
+
+func TestSwarmsStayWithinAToken(t *testing.T) {
+	g := newWorld(t).fitForSwarms().serve()
+	tools := g.token("ci", "--per-day", "0.10").tools()
+	tools.call("swarm.setup", arguments{"name": "crew", "agents": 1}).ok()
+	tools.call("swarm.fund", arguments{"name": "crew", "from": "main", "amountUsd": 0.08}).ok()
+	tools.call("swarm.fund", arguments{"name": "crew", "from": "main", "amountUsd": 0.08}).fails("budget_exceeded", 1)
+	tools.call("swarm.rebalance", arguments{"name": "crew"}).says("budget_exceeded")
+	g.holdsOnly(map[string]chain.Amount{"main": 192 * cent, "crew-treasury": 8 * cent})
+
+	g.vapi("accounts", "add", "other").ok()
+	stranger := holder{g, g.json("tokens", "create", "other", "--account", "other").get("token")}.tools()
+	for _, tool := range []string{"swarm.status", "swarm.rebalance", "swarm.dissolve"} {
+		stranger.call(tool, arguments{"name": "crew"}).fails("swarm_not_found", 1)
+	}
 }
