@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/sandbox/inference"
 )
 
 func TestAnAPIIsAToolsetOfAToken(t *testing.T) {
@@ -66,4 +67,25 @@ func TestSwarmsStayWithinAToken(t *testing.T) {
 	for _, tool := range []string{"swarm.status", "swarm.rebalance", "swarm.dissolve"} {
 		stranger.call(tool, arguments{"name": "crew"}).fails("swarm_not_found", 1)
 	}
+}
+
+func TestDetachedRunsStayWithinAToken(t *testing.T) {
+	w := newWorld(t)
+	g := w.thinking(inference.Shopper).withCrew(0, 10*cent).serve()
+	run := arguments{"name": "crew", "task": "weather", "mode": "each", "detach": true}
+	id := g.token("ci", "--per-day", "0.02").tools().call("swarm.run", run).ok().get("runId")
+	w.settled(id)
+	equal(t, "signatures from three members", w.Seller("/weather").Signatures(), 2)
+
+	other := g.token("other").tools()
+	equal(t, "another token sees the answers", strings.Contains(other.call("swarm.runs", arguments{"name": "crew"}).stdout, "Lisbon"), false)
+
+	h, script := hesitating(inference.Shopper, 0)
+	w.Router.Script(inference.DefaultModel, script)
+	id = other.call("swarm.run", run).ok().get("runId")
+	w.reach(h)
+	w.vapi("tokens", "revoke", "other").ok()
+	close(h.ended)
+	w.settled(id)
+	equal(t, "signatures after the token was revoked", w.Seller("/weather").Signatures(), 2)
 }
