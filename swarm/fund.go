@@ -83,6 +83,9 @@ func Fund(ctx context.Context, w *wallet.Wallet, r FundRequest) (Funded, error) 
 	if m.Complete {
 		f.Next = "vapi swarm rebalance " + s.Name
 	}
+	if f.Status == StatusResumed && r.RequestID == "" && !r.DryRun {
+		f.Message += " Asking once more now sends it again."
+	}
 	return f, nil
 }
 
