@@ -243,6 +243,7 @@ func (h *history) sweepsLeaveTheCeiling(now moment) {
 	for id, m := range now.movements {
 		if _, old := h.before.movements[id]; !old && m.Reason == wallet.ReasonCeiling {
 			a := now.accounts[m.Legs[0].From]
+			h.t.Log("a ceiling sweep of", a.Name)
 			if keeps, _ := a.Keeps(); h.before.balances[a.Name]-m.Legs[0].Amount < keeps {
 				h.t.Fatalf("a sweep of %s from %s leaves %s under its ceiling", m.Legs[0].Amount, h.before.balances[a.Name], a.Name)
 			}

@@ -47,7 +47,7 @@ var happenings = rapid.Custom(func(t *rapid.T) happening {
 	rebalance := "swarm rebalance s --targets lead=" + usd(600) + ",helper=" + usd(300)
 	return happening{
 		What: pick("what", setupLine, setupLine, "swarm fund s "+usd(300)+" --from main", "swarm fund s 1 --from main", rebalance, rebalance, "swarm rebalance s",
-			"swarm add s helper", "swarm remove s $ACCOUNT", "swarm dissolve s", "pay $WEATHER --account $ACCOUNT", "status", "pay --resume",
+			"swarm add s helper", "swarm remove s $ACCOUNT", "swarm dissolve s", "pay $WEATHER --account $ACCOUNT", "pay --resume",
 			"windfall", "windfall", "expiry", "late settlement"),
 		Then:    pick("then", "", "", "", "", "--resume", "--cancel", "expiry --resume", "expiry --cancel", "expiry repeat", "repeat"),
 		Account: rapid.IntRange(0, 99).Draw(t, "account"),
@@ -79,9 +79,13 @@ func (h *history) play(next happening) {
 	account := all[next.Account%len(all)]
 	switch next.What {
 	case "windfall":
-		amount := chain.Amount(next.Account)*9*cent + 3
+		amount := chain.Amount(next.Account%3)*3*chain.Dollar + 3
 		must(h.t, h.Chain.Fund(context.Background(), common.Address(account.Address), amount))
 		h.minted += amount
+		h.check(next.What, nil)
+		next.What = "status" // which sweeps what is over a ceiling
+		h.play(next)
+		return
 	case "expiry":
 		h.passTime(signatureLife)
 	case "late settlement":
