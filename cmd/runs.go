@@ -3,6 +3,7 @@ package cmd
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -153,6 +154,11 @@ func (a *app) stopRuns(c *cobra.Command, swarm, id string) error {
 		}
 		if len(s.Stopped)+len(s.Failed) == 0 {
 			fmt.Fprintln(w, "Nothing was running.")
+		}
+		for _, r := range slices.Concat(s.Stopped, s.Unchanged) {
+			if r.Owes {
+				fmt.Fprintln(w, wrap(fmt.Sprintf("What %s left is not back in the treasury. `vapi runs logs %s` says why, and `%s` tries again.", r.Member, r.RunID, r.Next), a.out))
+			}
 		}
 	})
 	if err == nil && len(s.Failed) > 0 {

@@ -157,3 +157,23 @@ func TestAgentBudgetCoversAModelThatCharges(t *testing.T) {
 	w.json("runs", "resume", w.runs()[0].RunID).exits(1).has("stoppedBecause.reason", "run_budget").has("steps", "3")
 	equal(t, "spent", w.spent(), 6*cent)
 }
+
+func TestAgentThatMayNotPayItsModelIsNotParkedAgain(t *testing.T) {
+	w := newWorld(t).withAgent(inference.Shopper, "--approve-above", "0.01")
+	must(t, config.Set(w.home.Dir, "routerUrl", w.Sell(&seller.Seller{Price: 2 * cent, Handler: w.Router.ServeOpen}).URL))
+	parked := w.json("agent", "run", "main", "weather").exits(1).has("state", "waiting_approval")
+	w.json("approve", parked.get("approval"), "--deny").ok().has("resumed", "")
+	equal(t, "why it stopped", w.runs()[0].StoppedBecause.Reason, "not_approved")
+	equal(t, "spent", w.spent(), 0)
+}
+
+func TestAgentsUseTheHostedRouter(t *testing.T) {
+	w := newWorld(t)
+	w.json("agent", "create", "scout", "--model", inference.DefaultModel).ok().says("userCode")
+	w.json("agent", "run", "scout", "weather").exits(1).has("state", "failed")
+
+	// A member with no link of its own uses that of the account that made it.
+	w.link("main")
+	must(t, config.Set(w.home.Dir, "facilitatorUrl", w.FacilitatorURL))
+	w.withCrew(0, cent).json("swarm", "run", "crew", "weather").ok().says("Lisbon")
+}

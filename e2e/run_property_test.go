@@ -24,7 +24,8 @@ import (
 
 func init() { // the command line still picks another seed, or more cases
 	_ = flag.Set("rapid.seed", "16")
-	_ = flag.Set("rapid.checks", "10")
+	_ = flag.Set("rapid.checks", "12")
+	_ = flag.Set("rapid.nofailfile", "true")
 }
 
 // An urge is one call that a model makes, whether or not it may.
@@ -44,15 +45,15 @@ type runPlan struct {
 }
 
 // wares are the listed prices. "rising" asks more once it has been inspected,
-// and "lost" never answers a payment.
-var wares = map[string]chain.Amount{"cheap": cent, "fair": 3 * cent, "dear": 8 * cent, "rising": 2 * cent, "lost": cent}
+// and "mute" never answers a payment.
+var wares = map[string]chain.Amount{"cheap": cent, "fair": 3 * cent, "pricey": 8 * cent, "rising": 2 * cent, "mute": cent}
 
 func drawRunPlan(t *rapid.T) runPlan {
 	urges := func(tools ...string) *rapid.Generator[[][]urge] {
 		return rapid.SliceOfN(rapid.SliceOfN(rapid.Custom(func(t *rapid.T) urge {
 			return urge{
 				Tool:   rapid.SampledFrom(tools).Draw(t, "tool"),
-				Ware:   rapid.SampledFrom([]string{"fair", "cheap", "dear", "fair", "rising", "cheap", "lost"}).Draw(t, "ware"),
+				Ware:   rapid.SampledFrom([]string{"fair", "cheap", "pricey", "fair", "rising", "cheap", "mute"}).Draw(t, "ware"),
 				Member: rapid.SampledFrom([]string{"helper-1", "helper-2", "lead-1"}).Draw(t, "member"),
 				Cents:  rapid.SampledFrom([]int{5, 2, 9, 1}).Draw(t, "cents"),
 			}
@@ -66,9 +67,9 @@ func drawRunPlan(t *rapid.T) runPlan {
 	})
 	return runPlan{
 		Mode:   rapid.SampledFrom([]string{"lead", "lead", "each"}).Draw(t, "mode"),
-		Budget: rapid.SampledFrom([]int{7, 12, 3, 0}).Draw(t, "budget"), Draw: rapid.SampledFrom([]int{12, 20, 6, 0}).Draw(t, "draw"),
-		Lead:   urges("swarm_delegate", "call_pay", "swarm_allocate", "call_read").Draw(t, "lead"),
-		Helper: urges("call_pay", "call_pay", "swarm_delegate", "swarm_allocate", "call_read").Draw(t, "helper"),
+		Budget: rapid.SampledFrom([]int{7, 12, 9, 3}).Draw(t, "budget"), Draw: rapid.SampledFrom([]int{12, 20, 15, 6}).Draw(t, "draw"),
+		Lead:   urges("swarm_delegate", "call_pay", "swarm_allocate", "call_read", "swarm_delegate").Draw(t, "lead"),
+		Helper: urges("call_pay", "call_pay", "swarm_delegate", "call_pay", "swarm_allocate", "call_read", "call_pay").Draw(t, "helper"),
 		Kills:  rapid.SliceOfN(kill, 2, 5).Draw(t, "kills"), Approve: rapid.Bool().Draw(t, "approve"),
 	}
 }
@@ -79,9 +80,10 @@ func TestRunInvariantsHoldUnderKills(t *testing.T) {
 		plan := drawRunPlan(rt)
 		if !t.Run("plan", func(t *testing.T) {
 			t.Logf("%+v", plan)
-			killed := stagePlan(t, plan).play()
+			stage := stagePlan(t, plan)
+			killed := stage.play()
 			// Only a lost reply lets a kill change what a run learns, and so does next.
-			if plan.Kills = nil; !strings.Contains(fmt.Sprint(plan), "lost") {
+			if plan.Kills = nil; stage.sellers["mute"].Signatures() == 0 {
 				if calm := stagePlan(t, plan).play(); !maps.Equal(killed, calm) {
 					t.Fatalf("with kills the chain shows %v, and without them %v", killed, calm)
 				}
@@ -122,7 +124,7 @@ func stagePlan(t *testing.T, plan runPlan) *planStage {
 			}
 		}})
 	}
-	s.sellers["lost"].AfterSettle = seller.Drop
+	s.sellers["mute"].AfterSettle = seller.Drop
 	rising := s.sellers["rising"]
 	risen := &seller.Seller{Price: 2 * rising.Price, PayTo: rising.PayTo, URL: rising.URL, Facilitator: s.Facilitator}
 	s.MarketMux.HandleFunc("POST "+strings.TrimPrefix(rising.URL, s.MarketURL), func(w http.ResponseWriter, r *http.Request) {
@@ -191,6 +193,7 @@ func (s *planStage) next() []string {
 	}
 	for _, r := range runs {
 		if r.State == "waiting_approval" {
+			s.json("agent", "run", r.Member, "a second run").fails("member_busy", 1)
 			return []string{"approve", r.Approval, fmt.Sprint("--deny=", !s.Approve)}
 		}
 	}
@@ -229,7 +232,7 @@ func (s *planStage) check() {
 		if paid += spent; spent > usd(r.BudgetUSD) || spent != usd(r.SpentUSD) {
 			t.Errorf("%+v paid %s", r, spent)
 		}
-		if r.State != "finished" && (r.StoppedBecause.Code != "settlement_unknown" || last != "lost") {
+		if r.State != "finished" && (r.StoppedBecause.Code != "settlement_unknown" || last != "mute") {
 			t.Errorf("%+v did not finish, and last paid for %q", r, last)
 		}
 		if r.Task == "job" {

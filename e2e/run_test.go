@@ -59,7 +59,9 @@ func TestRunThatIsKilledAndThenStoppedGivesBackItsChildsMoney(t *testing.T) {
 	w := newWorld(t)
 	w.thinking(byRole(reciting(delegating("helper-1", 0.10)), reciting(searching("weather"), payingFor("weather")))).withCrew(100*cent, 0)
 	w.killedAt("run-after-result:2", "swarm", "run", "crew", "Shop", "--json")
-	w.json("runs", "stop", w.runs()[1].RunID).ok().has("stopped.length", "2")
+	lead := w.runs()[1].RunID
+	w.with("VAPI_VAULT_PASSWORD=").vapi("runs", "stop", lead).ok().says("Stopped "+lead, "is not back in the treasury")
+	w.json("runs", "stop", lead).ok().has("unchanged.1.returnedUsd", "0.09")
 	w.holdsOnly(map[string]chain.Amount{"main": 200 * cent, "crew-treasury": 99 * cent})
 }
 

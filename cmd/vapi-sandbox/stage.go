@@ -64,10 +64,10 @@ func (s *stage) print(style, prefix, text string) {
 func wrap(text string, width int) []string {
 	var lines []string
 	for paragraph := range strings.SplitSeq(text, "\n") {
-		line := ""
+		line, indent := "", paragraph[:len(paragraph)-len(strings.TrimLeft(paragraph, " "))]
 		for word := range strings.SplitAfterSeq(paragraph, " ") {
-			if line != "" && utf8.RuneCountInString(line+strings.TrimSuffix(word, " ")) > width {
-				lines, line = append(lines, line), ""
+			if strings.TrimSpace(line) != "" && utf8.RuneCountInString(line+strings.TrimSuffix(word, " ")) > width {
+				lines, line = append(lines, line), indent
 			}
 			line += word
 		}

@@ -91,8 +91,8 @@ func (j *Job) retake(tx *store.Tx, r swarm.Run, why string) error {
 	return j.take(tx, r, why)
 }
 
-// Parked returns the run that waits on an approval, which may be granted or gone
-// by now. That of a delegated run is its lead's.
+// Parked returns the run to resume now that an approval has been granted or
+// denied, if there is one. For a delegated run it is the lead's.
 func Parked(w *wallet.Wallet, approval receipts.Approval) (id string, _ error) {
 	return store.Read(w.DB(), func(tx *store.Tx) (string, error) {
 		r, ok := swarm.GetRun(tx, approval.Origin.Run)
@@ -100,7 +100,7 @@ func Parked(w *wallet.Wallet, approval receipts.Approval) (id string, _ error) {
 			r, ok = swarm.GetRun(tx, r.Parent)
 		}
 		// A worker that is still at it finds the decision by itself.
-		if state := swarm.StateOf(w, tx, r); !ok || inHand(state) || (!r.State.Active() && r.Approval != approval.ID) {
+		if !ok || r.Approval != approval.ID || inHand(swarm.StateOf(w, tx, r)) || (!approval.Granted && cannotThink(r.Stop)) {
 			return "", nil
 		}
 		return r.ID, nil

@@ -118,7 +118,7 @@ func (h *held) advance(ctx context.Context, w *wallet.Wallet, hooks Hooks) (more
 		r.Approval = end.approval
 		switch a, err := w.Ledger().Approval(tx, r.Approval); {
 		case r.Approval == "" || r.StopAsked:
-		case err != nil && end.needed:
+		case err != nil && cannotThink(&end.Stop):
 			end = stopped(ReasonNotApproved, "A person did not approve the payment for its model.", "vapi runs resume "+r.ID)
 		case err != nil || a.Granted: // decided already
 			h.unshown, more = unpark(w, tx, r), true

@@ -66,7 +66,9 @@ func (t *turn) modelFailed(failure *fault.Error) error {
 	case router.CodeTopUpRefused, receipts.CodeBudget:
 		return stopped(ReasonRunBudget, failure.Error(), failure.Next)
 	case receipts.CodeApprovalRequired:
-		return awaiting(failure, "The model costs money. "+failure.Error(), true)
+		h := awaiting(failure, "Its model costs money, and a person has to approve that.")
+		h.Code = failure.Code
+		return h
 	}
 	return failure
 }

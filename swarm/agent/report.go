@@ -49,7 +49,9 @@ type Report struct {
 	// SpentUSD counts payments that are still open.
 	SpentUSD  router.Dollars  `json:"spentUsd"`
 	BudgetUSD *router.Dollars `json:"budgetUsd"`
-	// ReturnedUSD is what a delegated run has given back to the treasury.
+	// ReturnedUSD is what a delegated run has given back to the treasury. Owes
+	// says that it is over, and has yet to.
+	Owes        bool            `json:"owes,omitempty"`
 	ReturnedUSD *router.Dollars `json:"returnedUsd,omitempty"`
 	Approval    string          `json:"approval,omitempty"`
 	Next        string          `json:"next,omitempty"`
@@ -77,7 +79,7 @@ func reportOf(w *wallet.Wallet, tx *store.Tx, r swarm.Run, answerLength int) Rep
 	case state == swarm.RunUnknown:
 		v.StoppedBecause = &swarm.Stop{Reason: ReasonInterrupted, Detail: "The process that ran it is gone.", Next: resume}
 	case r.State == swarm.RunWaiting:
-		v.StoppedBecause = &swarm.Stop{Reason: ReasonNotApproved, Detail: "What it waited for was denied, or lapsed. It can go on without.", Next: resume}
+		v.StoppedBecause = &swarm.Stop{Reason: ReasonNotApproved, Detail: "What it waited for was denied, or lapsed.", Next: resume}
 	case !state.Active():
 		v.EndedAt = clock.ISO(r.ChangedAt)
 	}
@@ -85,11 +87,11 @@ func reportOf(w *wallet.Wallet, tx *store.Tx, r swarm.Run, answerLength int) Rep
 		v.Status = ReasonError
 	}
 	if stop := v.StoppedBecause; stop != nil {
-		if v.Next = cmp.Or(v.Next, stop.Next); v.Next == "" && (stop.Reason == ReasonInterrupted || stop.Reason == ReasonError) {
+		if v.Next = cmp.Or(v.Next, stop.Next); v.Next == "" && (stop.Reason == ReasonInterrupted || (stop.Reason == ReasonError && !r.Delegated)) {
 			v.Next = resume
 		}
 	}
-	if over(r) && owes(r) {
+	if v.Owes = over(r) && owes(r); v.Owes {
 		v.Next = "vapi runs stop " + r.ID // which gives back what it left
 	}
 	return v

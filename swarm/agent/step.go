@@ -9,6 +9,7 @@ import (
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/internal/store"
+	"github.com/vapi/vapi/receipts"
 	"github.com/vapi/vapi/swarm"
 	"github.com/vapi/vapi/wallet"
 )
@@ -45,8 +46,6 @@ type halt struct {
 	// approval is what the run waits for: its own or, if delegated, its child's.
 	approval  string
 	delegated bool
-	// needed says that the run cannot go on without the approval.
-	needed bool
 }
 
 func (h *halt) Error() string { return h.Reason + ": " + h.Detail }
@@ -191,10 +190,13 @@ func (t *turn) requestID() string {
 	return fmt.Sprintf("%s:step-%d-%d", t.run.ID, t.run.Steps, t.index)
 }
 
+// cannotThink reports whether a run waits for leave to pay its model. No call
+// can be declined in its place, so a refusal ends the run.
+func cannotThink(s *swarm.Stop) bool { return s != nil && s.Code == receipts.CodeApprovalRequired }
+
 // awaiting is the halt for an error that asks for a person.
-func awaiting(failure *fault.Error, why string, needed bool) *halt {
+func awaiting(failure *fault.Error, why string) *halt {
 	h := stopped(ReasonWaiting, why, failure.Next)
 	h.approval, _ = failure.Details["approval"].(string)
-	h.needed = needed
 	return h
 }

@@ -213,7 +213,7 @@ func (p *purchase) unpaid(failure *fault.Error) (outcome, error) {
 		if p.Unsought {
 			why = "which none of its searches showed"
 		}
-		return outcome{}, awaiting(failure, fmt.Sprintf("It would pay $%s for %s, %s.", failure.Details["attemptedUsd"], p.Listing.Ref, why), false)
+		return outcome{}, awaiting(failure, fmt.Sprintf("It would pay $%s for %s, %s.", failure.Details["attemptedUsd"], p.Listing.Ref, why))
 	case receipts.CodeBudget, receipts.CodeMaxPrice, receipts.CodePerCallCap, receipts.CodeNotAllowed:
 		return declined("%s", failure.Error()), nil
 	case receipts.CodePaused:

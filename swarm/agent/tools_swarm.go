@@ -60,7 +60,7 @@ func (t *turn) draw(ctx context.Context, r swarm.DrawRequest) (*swarm.Drawn, out
 	}
 	switch {
 	case fault.Is(err, receipts.CodeApprovalRequired):
-		return nil, outcome{}, awaiting(fault.From(err), fmt.Sprintf("It would take %s from the treasury, which needs a person.", r.Amount), false)
+		return nil, outcome{}, awaiting(fault.From(err), fmt.Sprintf("It would take %s from the treasury, which needs a person.", r.Amount))
 	case fault.Is(err, swarm.CodeDrawExceeded):
 		return nil, declined("%s", err.Error()), nil
 	case err != nil && isGrave(fault.From(err)):
