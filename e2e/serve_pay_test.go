@@ -200,3 +200,32 @@ func TestServeFinishesPaymentsAtShutdown(t *testing.T) {
 	g.json("receipts").has("receipts.0.state", "paid").has("receipts.1.delivered", "true")
 	g.vapi("pay", "--resume", left).ok().says("data: 2")
 }
+
+func TestServeDoesNotPayAgainForAnMCPCallThatWasGivenUp(t *testing.T) {
+	g := newWorld(t).serve()
+	ci := g.token("ci")
+	for how, giveUp := range map[string]func(hangUp func()){
+		"hanging up": func(hangUp func()) { hangUp() },
+		"cancelling": func(func()) {
+			ci.do("POST", "/mcp", `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`, mcpHeaders...).exits(202)
+		},
+	} {
+		gate := seller.NewGate()
+		s := g.Sell(&seller.Seller{Price: cent, AfterSettle: gate.Hold})
+		ctx, hangUp := context.WithCancel(t.Context())
+		go func() {
+			if resp, err := ci.open(ctx, "POST", "/mcp", payCall(s.URL), mcpHeaders...); err == nil {
+				_ = resp.Body.Close()
+			}
+		}()
+		<-gate.Reached()
+		giveUp(hangUp)
+		receipt := g.json("receipts", "--limit", "1").get("receipts.0.id")
+		eventually(t, "the gateway sees the client "+how, func() bool { return g.isAbandoned(receipt) })
+		gate.Open()
+		ci.do("POST", "/mcp", payCall(s.URL), mcpHeaders...).has("result.structuredContent.receipt", receipt)
+		equal(t, "signatures after "+how, s.Signatures(), 1)
+		hangUp()
+	}
+	equal(t, "spent", g.spent(), 2*cent)
+}

@@ -3,10 +3,8 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"io"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -15,10 +13,8 @@ import (
 
 	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/fault"
-	"github.com/vapi/vapi/internal/netguard"
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/internal/store"
-	"github.com/vapi/vapi/mcp"
 	"github.com/vapi/vapi/receipts"
 	"github.com/vapi/vapi/wallet"
 )
@@ -30,10 +26,7 @@ const (
 	headerToken  = "X-Vapi-Token"
 	headerCallID = "X-Call-Id"
 
-	maxCallID  = 128
-	maxMCPBody = 4 << 20
-	// maxBatch bounds the calls that one request to /mcp runs at once.
-	maxBatch = 16
+	maxCallID = 128
 )
 
 // A handler answers the gateway's requests.
@@ -43,6 +36,7 @@ type handler struct {
 	log    *slog.Logger
 
 	load     load
+	calls    calls
 	expiries sync.Map // the ids of tokens whose expiry is being waited for
 }
 
@@ -116,7 +110,7 @@ func (h *handler) route(v *visit) error {
 		return nil
 	case path == "/mcp" || path == "/mcp/":
 		v.note("route", "/mcp")
-		return h.admit(v, (*visit).serveMCP)
+		return h.admit(v, h.serveMCP)
 	case strings.HasPrefix(path+"/", payPrefix):
 		v.note("route", "/pay")
 		return h.admit(v, (*visit).pay)
@@ -192,20 +186,4 @@ func (h *handler) watchExpiry(t Token) {
 			h.log.Error("an expired token's budget could not be ended", "token", t.ID, "error", err.Error())
 		}
 	})
-}
-
-func (v *visit) serveMCP() error {
-	body, err := v.readBody(maxMCPBody)
-	if err != nil {
-		return err
-	}
-	var batch []json.RawMessage
-	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) && json.Unmarshal(body, &batch) == nil && len(batch) > maxBatch {
-		return fault.Usage(netguard.TooLarge, "A batch may have at most %d messages. Nothing was done.", maxBatch)
-	}
-	v.request.Body = io.NopCloser(bytes.NewReader(body))
-	v.expectReader(mcp.DefaultPatience + writePatience)
-	scope := mcp.Options{ReadOnly: v.token.ReadOnly, Toolsets: v.token.Toolsets, Extra: mcp.APITools(v.wallet, v.token.ReadOnly)}
-	mcp.New(v.wallet, scope).ServeHTTP(v, v.request)
-	return nil
 }
