@@ -56,7 +56,7 @@ func newHistory(w *world) *history {
 // recordedFirst checks that a signature and its leg are on disk when a carrier first sees it.
 func (h *history) recordedFirst(signed facilitator.Authorization) {
 	for e, err := range h.ledger.Entries(receipts.Query{Payer: chain.Address(signed.From), NewestFirst: true}) {
-		if err == nil && e.Nonce == chain.Hash(signed.Nonce) {
+		if err == nil && e.Nonce == signed.Nonce {
 			if m, _ := h.ledger.Movement(e.Movement); slices.ContainsFunc(m.Legs, func(l receipts.Leg) bool { return l.Receipt == e.ID }) {
 				return
 			}
@@ -103,7 +103,7 @@ func (h *history) check(step string, r *result) {
 }
 
 func (h *history) settled(e receipts.Entry) bool {
-	_, settled := h.Chain.Settled(common.Address(e.Payer), common.Hash(e.Nonce))
+	_, settled := h.Chain.Settled(common.Address(e.Payer), e.Nonce)
 	return settled
 }
 
@@ -135,7 +135,7 @@ func (h *history) legsSettleOnce(now moment) {
 func (h *history) moneyStaysHome(now moment) {
 	for _, a := range now.accounts {
 		for _, sent := range h.Chain.TransfersFrom(common.Address(a.Address)) {
-			i := slices.IndexFunc(now.entries, func(e receipts.Entry) bool { return e.Nonce == chain.Hash(sent.Nonce) && e.Amount == sent.Amount })
+			i := slices.IndexFunc(now.entries, func(e receipts.Entry) bool { return e.Nonce == sent.Nonce && e.Amount == sent.Amount })
 			if i < 0 {
 				h.t.Fatalf("%+v is in no receipt", sent)
 			}
