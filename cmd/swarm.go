@@ -55,7 +55,7 @@ address to send it to.`,
 	f.SortFlags = false
 	a.payerFlag(c, &r.From)
 	f.StringVar(&r.RequestID, "request-id", "", "send at most once, ever, under this `id`")
-	f.BoolVar(&r.Again, "again", false, "send anew although an earlier try was not seen through")
+	f.BoolVar(&r.Again, "again", false, "send anew, though an earlier try went unreported")
 	swarmDryRunFlag(c, &r.DryRun)
 	return c
 }
@@ -70,7 +70,7 @@ movement.`,
 		Example: "  vapi swarm rebalance research --targets lead=3,helper=0.50",
 		Args:    exactArgs(1),
 	}
-	targets := targetsFlag(c, "the balances of roles or members, for this once")
+	targets := targetsFlag(c, "balances by role or member, for this once")
 	swarmDryRunFlag(c, &r.DryRun)
 	c.RunE = func(c *cobra.Command, args []string) error {
 		r.Name, r.Targets = args[0], targets()
@@ -158,7 +158,7 @@ func (a *app) payerFlag(c *cobra.Command, target *string) {
 // targetsFlag returns the targets that were given, once the flags are parsed.
 func targetsFlag(c *cobra.Command, help string) func() map[string]chain.Amount {
 	targets := new(map[string]chain.Amount)
-	c.Flags().Var(parsed[map[string]chain.Amount]{&targets, "role=usd,…", parseTargets}, "targets", help)
+	c.Flags().Var(parsed[map[string]chain.Amount]{&targets, "role=usd", parseTargets}, "targets", help)
 	return func() map[string]chain.Amount { return *targets }
 }
 

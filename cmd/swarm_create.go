@@ -35,18 +35,18 @@ under the caps, and lists what is missing. Repeat it to finish: it funds once.`,
 	}
 	f := c.Flags()
 	f.SortFlags = false
-	f.IntVar(&r.Agents, "agents", 0, "this `many` members, a lead and helpers (default 2)")
+	f.IntVar(&r.Agents, "agents", 0, "this `many`: a lead and helpers (default 2)")
 	f.StringSliceVar(&r.Roles, "roles", nil, "one member for each of these `roles`")
 	amountFlag(c, &r.Fund, "fund", "pay this into the treasury, and spread it")
 	a.payerFlag(c, &r.From)
-	f.StringVar((*string)(&r.Strategy), "strategy", "", "spread it by this `rule`: targets (default), even or weights")
-	targets := targetsFlag(c, "each role's balance (default lead=2, others 1)")
+	f.StringVar((*string)(&r.Strategy), "strategy", "", "the `rule`: targets (default), even or weights")
+	targets := targetsFlag(c, "balances by role (default lead=2, others 1)")
 	f.Var(parsed[wallet.SpendCaps]{&r.TreasuryCaps, "call/day", parseCapsPair}, "treasury-caps", "the treasury's caps (default 5/20)")
 	wait := a.enrolmentFlags(c, &r.Enrolment)
 	f.StringVar(&r.Model, "model", "", "the members' model, by its `id`")
 	f.StringVar(&r.Network, "network", "", "the `network`, if not the first enabled one")
 	a.accountFlag(c, &maker)
-	f.Lookup("account").Usage = "make it from the account with this `name` (default: the one that pays)"
+	f.Lookup("account").Usage = "its maker, by `name` (default: the one that pays)"
 	swarmDryRunFlag(c, &r.DryRun)
 
 	c.RunE = func(c *cobra.Command, args []string) error {
@@ -88,8 +88,8 @@ func (a *app) addMemberCommand() *cobra.Command {
 func (a *app) enrolmentFlags(c *cobra.Command, e *swarm.Enrolment) (wait func() bool) {
 	f := c.Flags()
 	f.Var(parsed[wallet.SpendCaps]{&e.Caps, "call/day", parseCapsPair}, "caps", "a member's caps (default 0.10/1)")
-	f.BoolVar(&e.Link, "link", false, "link the accounts to an owner at the hosted service")
-	noWait := f.Bool("no-wait", false, "show the links' codes, and do not wait for the owner")
+	f.BoolVar(&e.Link, "link", false, "link the accounts to the hosted service")
+	noWait := f.Bool("no-wait", false, "show the codes to approve, and do not wait")
 	person := sync.OnceValue(func() error { return a.admin.Authorize("set a swarm's caps") })
 	e.Raise = func(account string, change wallet.CapsChange) error {
 		err := person()
