@@ -225,11 +225,12 @@ func giveBack(ctx context.Context, w *wallet.Wallet, id string) []Line {
 	lines, _ := store.Write(w.DB(), func(tx *store.Tx) ([]Line, error) { // unrecorded, it is asked for again under the same id
 		r, _ := swarm.GetRun(tx, id)
 		e := entry{Event: Event{Kind: EventReturn, Status: callOK, Text: fmt.Sprintf("Gave %s back to the treasury.", returned)}}
-		if err != nil {
+		switch {
+		case err != nil:
 			e.Status, e.Text = callFailed, fmt.Sprintf("The %s that it left is not back in the treasury. %v", *r.Left, err)
-		} else if !owes(r) {
+		case !owes(r):
 			return nil, nil
-		} else {
+		default:
 			r.Returned = &returned
 			swarm.PutRun(tx, r)
 		}
