@@ -1,6 +1,7 @@
 package swarm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,8 +31,8 @@ const (
 	CodeChanging        fault.Code = "swarm_locked"
 )
 
-// maxRounds bounds how often accounts are read and swept while money keeps arriving.
-const maxRounds = 5
+// maxRounds bounds how often balances are read again while money keeps moving.
+const maxRounds = 10
 
 // errOvertaken means that another call changed the swarm first.
 var errOvertaken = fault.New(CodeChanging, "Another call changed the swarm first. Try again.")
@@ -156,48 +157,53 @@ func (r *retirement) run(ctx context.Context) error {
 	if _, err := r.w.ResumeAll(ctx); err != nil { // so that only what is really open is waited for
 		return err
 	}
-	reason := "leave"
-	if r.whole() {
-		reason = "dissolve"
-	}
 	for range maxRounds {
-		if err := r.reload(); err != nil {
-			return err
-		}
-		if !r.whole() && !r.swarm.Has(r.member) {
+		switch done, err := r.round(ctx); {
+		case done || fault.Is(err, CodeNotFound): // a call beside this one has dissolved it
 			return nil
-		}
-		stranded := false
-		m, err := r.move(ctx, wallet.MoveRequest{
-			Reason: reason, Accounts: append(r.leavers(), r.swarm.Treasury.Address), Again: true, DryRun: r.dryRun,
-			Plan: func(funds map[chain.Address]wallet.Funds) (legs []receipts.Leg, err error) {
-				legs, stranded, err = r.plan(ctx, funds)
-				return legs, err
-			},
-			Also: func(tx *store.Tx, _ receipts.Movement) error { return r.checkFree(tx) },
-		})
-		if err != nil {
+		case err != nil && !errors.Is(err, errOvertaken):
 			return err
-		}
-		if len(m.Legs) > 0 {
-			r.sweeps = append(r.sweeps, m)
-		}
-		switch {
-		case m.Err() != nil:
-			return m.Err()
-		case stranded:
-			return fault.New(CodeNoReturnAddress, "The treasury's money came from outside this wallet, and it has no confirmed owner, so a person has to say where it goes. Sweep it, and dissolve again.").
-				WithNext("vapi sweep <address> --account %s", r.swarm.Treasury.Account)
-		case r.dryRun:
-			return nil
-		case len(m.Legs) == 0:
-			crash.Point("swarm-before-release")
-			if err := r.w.DB().Update(r.release); !errors.Is(err, errOvertaken) {
-				return err
-			}
 		}
 	}
 	return fault.New(CodeChanging, "Money keeps moving in the swarm %s. Try again once it is quiet.", r.swarm.Name).WithNext("vapi swarm status %s", r.swarm.Name)
+}
+
+func (r *retirement) round(ctx context.Context) (done bool, _ error) {
+	if err := r.reload(); err != nil {
+		return false, err
+	}
+	reason, stranded := "dissolve", false
+	if !r.whole() {
+		if reason = "leave"; !r.swarm.Has(r.member) {
+			return true, nil
+		}
+	}
+	m, err := r.move(ctx, wallet.MoveRequest{
+		Reason: reason, Accounts: append(r.leavers(), r.swarm.Treasury.Address), Again: true, DryRun: r.dryRun,
+		Plan: func(funds map[chain.Address]wallet.Funds) (legs []receipts.Leg, err error) {
+			legs, stranded, err = r.plan(ctx, funds)
+			return legs, err
+		},
+		Also: func(tx *store.Tx, _ receipts.Movement) error { return r.checkFree(tx) },
+	})
+	if err != nil {
+		return false, err
+	}
+	if len(m.Legs) > 0 {
+		r.sweeps = append(r.sweeps, m)
+	}
+	switch {
+	case m.Err() != nil:
+		return false, m.Err()
+	case stranded:
+		return false, fault.New(CodeNoReturnAddress, "The treasury's money came from outside this wallet, and it has no confirmed owner, so a person has to say where it goes. Sweep it, and dissolve again.").
+			WithNext("vapi sweep <address> --account %s", r.swarm.Treasury.Account)
+	case r.dryRun || len(m.Legs) > 0:
+		return r.dryRun, nil
+	}
+	crash.Point("swarm-before-release")
+	err = r.w.DB().Update(r.release)
+	return err == nil, err
 }
 
 // plan sends everything home. Stranded means that the treasury is left with
@@ -205,7 +211,7 @@ func (r *retirement) run(ctx context.Context) error {
 func (r *retirement) plan(ctx context.Context, funds map[chain.Address]wallet.Funds) (legs []receipts.Leg, stranded bool, _ error) {
 	network, err := r.w.TransferNetwork(r.swarm.Network)
 	if err == nil {
-		err = r.w.DB().View(r.checkFree)
+		err = r.w.DB().View(r.checkSettled)
 	}
 	if err != nil {
 		return nil, false, err
@@ -254,6 +260,15 @@ func (r *retirement) home() (chain.Address, error) {
 	})
 }
 
+// checkSettled fails unless the balances read in this round are final.
+func (r *retirement) checkSettled(tx *store.Tx) error {
+	s, err := r.swarm.current(tx)
+	if err == nil && (s.Revision != r.swarm.Revision || len(receipts.OpenMovementsOf(tx, r.leavers()...)) > 0) {
+		err = errOvertaken
+	}
+	return cmp.Or(err, r.checkFree(tx))
+}
+
 // checkFree refuses while a run holds one of the accounts, or money may yet
 // enter or leave one.
 func (r *retirement) checkFree(tx *store.Tx) error {
@@ -274,11 +289,8 @@ func (r *retirement) checkFree(tx *store.Tx) error {
 
 func (r *retirement) release(tx *store.Tx) error {
 	_, err := r.swarm.edit(tx, func(s *Swarm) error {
-		if s.Revision != r.swarm.Revision || len(receipts.OpenMovementsOf(tx, r.leavers()...)) > 0 {
-			return errOvertaken
-		}
 		s.Members = slices.DeleteFunc(s.Members, func(m Member) bool { return m.Address == r.member })
-		return r.checkFree(tx)
+		return r.checkSettled(tx)
 	})
 	if err != nil {
 		return err
