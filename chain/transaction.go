@@ -134,10 +134,17 @@ func (c *Client) NextNonce(ctx context.Context, account Address) (uint64, error)
 func (c *Client) Broadcast(ctx context.Context, signed []byte) error {
 	var hash Hash
 	err := c.Call(ctx, &hash, "eth_sendRawTransaction", hexutil.Bytes(signed))
-	if refusal, ok := errors.AsType[*RPCError](err); ok && refusal.mentions("already known", "known transaction") {
+	// A request that was sent twice is refused for what its first copy did.
+	if refusal, ok := errors.AsType[*RPCError](err); ok && (refusal.mentions("already known", "known transaction") || c.knows(ctx, TransactionHash(signed))) {
 		return nil
 	}
 	return err
+}
+
+func (c *Client) knows(ctx context.Context, transaction Hash) bool {
+	var found *struct{}
+	err := c.Batch(ctx, []Request{{Method: "eth_getTransactionByHash", Params: []any{transaction}, Result: &found, Optional: true}})
+	return err == nil && found != nil
 }
 
 // ErrReverted is a transaction that was mined and did nothing.

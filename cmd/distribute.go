@@ -41,7 +41,10 @@ anything is signed, and each share is sent once however often it is resumed.`,
 				if err != nil {
 					return err
 				}
-				return a.printMovement(m)
+				return a.print(m, func(w io.Writer) {
+					legTable(w, m)
+					fmt.Fprintln(w, wrap(fmt.Sprintf("%s of %s had been sent, and no more will be.", m.SentUSD, m.RequestedUSD), a.out))
+				})
 			case len(args) == 0:
 				return usage(c, "An argument is missing. Usage: %s", c.UseLine())
 			}
@@ -77,7 +80,7 @@ func (a *app) printMovement(m wallet.Movement) error {
 	return a.print(m, func(w io.Writer) { a.describeMovement(w, m) })
 }
 
-func (a *app) describeMovement(w io.Writer, m wallet.Movement) {
+func legTable(w io.Writer, m wallet.Movement) {
 	rows := [][]string{{"FROM", "TO", "AMOUNT", "STATUS"}}
 	for _, leg := range m.Legs {
 		status := leg.Status
@@ -87,7 +90,10 @@ func (a *app) describeMovement(w io.Writer, m wallet.Movement) {
 		rows = append(rows, []string{leg.From, leg.To, leg.AmountUSD.String(), status})
 	}
 	table(w, rows...)
+}
 
+func (a *app) describeMovement(w io.Writer, m wallet.Movement) {
+	legTable(w, m)
 	summary, next := fmt.Sprintf("Sent %s.", m.SentUSD), m.Next
 	switch err := m.Err(); {
 	case m.Refusal != nil:

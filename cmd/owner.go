@@ -67,7 +67,7 @@ asks. With no terminal, give the address that you expect.`,
 func (a *app) askOwner(account accounts.Account, owner chain.Address) error {
 	yes, err := a.confirm(fmt.Sprintf("The owner of %s is\n\n  %s\n\nA confirmed owner can be sent all of this account's money, whatever its caps.\nIs this address yours?", account.Name, owner))
 	if err == nil && !yes {
-		return fault.New(CodeNotConfirmed, "The owner was not confirmed. If it is not yours, remove the link.").WithNext("vapi logout --account %s", account.Name)
+		return fault.New(CodeNotConfirmed, "The owner was not confirmed. If it is not yours, log out to remove the link.").WithNext("vapi logout --account %s", account.Name)
 	}
 	return err
 }

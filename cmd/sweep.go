@@ -45,10 +45,10 @@ func (a *app) describeSweep(w io.Writer, result wallet.SweepResult) {
 	heading(w, result.Identity)
 	for _, s := range result.Results {
 		if s.Error == "" {
-			fmt.Fprintf(w, "%s: swept %s to %s\nTransaction %s\n", s.Network, s.Amount, result.To, s.Transaction)
+			fmt.Fprintf(w, "%s: swept %s to %s\nTransaction %s\n", s.Title, s.Amount, result.To, s.Transaction)
 			continue
 		}
-		fmt.Fprintln(w, wrap(fmt.Sprintf("%s: %s (%s)", s.Network, s.Error, s.Code), a.out))
+		fmt.Fprintln(w, wrap(fmt.Sprintf("%s: %s (%s)", s.Title, s.Error, s.Code), a.out))
 		if s.Next != "" {
 			fmt.Fprintln(w, "Next:", s.Next)
 		}

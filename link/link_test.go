@@ -81,7 +81,9 @@ func TestTrustedDevice(t *testing.T) {
 
 func TestRefreshKeepsWhatItsReplyLeavesOut(t *testing.T) {
 	a := newAgent(t).linked()
-	token, err := a.Token(t.Context(), a.address)
+	l, err := a.Link(t.Context(), a.address)
+	must(t, err)
+	token, err := a.Token(t.Context(), l)
 	must(t, err)
 	a.Hosted.Inject(hosted.Self, hosted.Fault{Status: 401})
 	a.Hosted.Inject(hosted.Token, hosted.Fault{Status: 200, Body: `{"access_token":"` + token + `","expires_in":3600}`})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/clock"
+	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/internal/store"
 )
@@ -56,9 +57,14 @@ func (c *Client) Link(ctx context.Context, address chain.Address) (Link, error) 
 }
 
 // Token returns an access token with a minute or more left, for a request that
-// [Client.Do] cannot make. Send it only to the link's APIBase.
-func (c *Client) Token(ctx context.Context, address chain.Address) (string, error) {
-	t, err := c.freshTokens(ctx, address)
+// [Client.Do] cannot make. Send it only to l's APIBase. It fails if another link
+// has taken l's place, since that may have another owner or service.
+func (c *Client) Token(ctx context.Context, l Link) (string, error) {
+	t, err := c.freshTokens(ctx, l.Address)
+	if err == nil && !t.Link.LinkedAt.Equal(l.LinkedAt) {
+		name := c.nameOf(l.Address)
+		return "", fault.New(CodeOwnerChanged, "The account %s has just been linked anew.", name).WithNext("vapi whoami --account %s", name)
+	}
 	return t.Access, err
 }
 

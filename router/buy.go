@@ -83,9 +83,12 @@ func (c Client) Buy(ctx context.Context, r BuyRequest) (*Purchase, error) {
 }
 
 func (m member) buy(ctx context.Context, r BuyRequest) (*Purchase, error) {
-	token, err := m.w.Links().Token(ctx, m.link.Address)
+	token, err := m.w.Links().Token(ctx, m.link)
 	if err != nil {
 		return nil, fmt.Errorf("%w Nothing was paid.", err)
+	}
+	if err := m.guardOwner(ctx); err != nil {
+		return nil, err
 	}
 	resp, err := m.w.Pay(ctx, wallet.Request{
 		Account: m.account.Address.String(), Kind: receipts.RouterPurchase, MaxPrice: &r.Tier, RequestID: r.RequestID, Again: r.Again,
@@ -101,7 +104,7 @@ func (m member) buy(ctx context.Context, r BuyRequest) (*Purchase, error) {
 	if fault.Is(err, wallet.CodeNotDelivered) {
 		return nil, fault.From(fmt.Errorf("%w The balance may have been added all the same.", err)).WithNext("vapi router usage --account %s", m.linkName())
 	} else if err != nil {
-		return nil, err
+		return nil, m.ownerFirst(err)
 	}
 	// The status says that it was accepted, whatever becomes of the body.
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxRefusal))

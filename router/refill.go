@@ -115,15 +115,7 @@ func (m member) mayAdd(ctx context.Context, e receipts.Entry) bool {
 	if e.State == receipts.Expired || (!payer.Owner.IsZero() && payer.Owner != m.link.Owner) {
 		return false
 	}
-	if e.State == receipts.Paid {
-		return true
-	}
-	// The payer may be an account that this caller does not see.
-	settlement, stored, _ := m.w.As(wallet.Caller{}).Resume(ctx, e.ID, 0)
-	if stored != nil {
-		_ = stored.Close()
-	}
-	return settlement.State != wallet.Expired
+	return e.State == receipts.Paid || m.stateOf(ctx, e) != wallet.Expired
 }
 
 // lockPurchases keeps other processes from buying for the same owner.

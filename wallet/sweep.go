@@ -49,6 +49,7 @@ type SweepResult struct {
 // Swept is a sweep on one network.
 type Swept struct {
 	Network string `json:"network"`
+	Title   string `json:"-"` // of the network
 	// Status is "swept", "error" or [Unknown].
 	Status string `json:"status"`
 	// AmountAtomic is what has been sent: in wei, for gas.
@@ -103,7 +104,7 @@ func (w *Wallet) Sweep(ctx context.Context, r SweepRequest) (SweepResult, error)
 		} else {
 			s, err = w.sweepUSDC(ctx, network, leg)
 		}
-		if s.Network, s.Status = network.CAIP2(), "swept"; err != nil {
+		if s.Network, s.Title, s.Status = network.CAIP2(), network.Title, "swept"; err != nil {
 			failure := fault.From(err)
 			if s.Status, s.Error, s.Code, s.Next = "error", failure.Error(), failure.Code, failure.Next; failure.ExitCode == fault.ExitUnknown {
 				s.Status = Unknown

@@ -2,6 +2,7 @@ package hosted
 
 import (
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 )
@@ -62,6 +63,7 @@ func (f Fault) serve(w http.ResponseWriter, r *http.Request, route http.HandlerF
 	if f.Slow != nil {
 		answer := httptest.NewRecorder()
 		route(answer, r)
+		maps.Copy(w.Header(), answer.Header())
 		f = Fault{Status: answer.Code, Body: answer.Body.String(), Hold: f.Slow}
 	}
 	if f.After {
