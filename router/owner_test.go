@@ -44,7 +44,10 @@ func (w *world) strangerGetsNothing() {
 	_, err = w.wallet.Links().Await(w.t.Context(), grant)
 	must(w.t, err)
 
-	_, err = w.buy("")
+	bought, err := w.buy("")
+	if err == nil {
+		must(w.t, bought.Close()) // or closing the wallet would wait for it
+	}
 	equal(w.t, "spent", w.spent(w.main), 0)
 	fails(w.t, err, wallet.CodeOwnerUnconfirmed)
 }
