@@ -41,7 +41,9 @@ func (w *world) startGateway(server *exec.Cmd) *gateway {
 	w.t.Cleanup(func() { _ = g.server.Process.Kill(); _ = g.server.Wait() })
 	line, _ := bufio.NewReader(out).ReadString('\n')
 	g.url, err = field(line, "url")
-	must(w.t, err)
+	if err != nil || g.url == "" {
+		w.t.Fatalf("the gateway did not start: %s", line)
+	}
 	return g
 }
 

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -39,8 +40,7 @@ const (
 	readPatience   = time.Minute
 	writePatience  = time.Minute // for each piece, so a stream that flows has no deadline
 	idlePatience   = 2 * time.Minute
-	// stopGrace is how long payments under way have to finish at shutdown.
-	stopGrace = 25 * time.Second
+	defaultGrace   = 25 * time.Second
 )
 
 // Options say where a gateway listens, and by what names.
@@ -53,6 +53,8 @@ type Options struct {
 	BehindProxy bool
 	// Hosts are names that requests may be for, beside loopback and the certificate's.
 	Hosts []string
+	// Grace is how long requests under way have to finish at shutdown: by default 25 s.
+	Grace time.Duration
 }
 
 // A Gateway is a bound address, ready to serve.
@@ -60,6 +62,7 @@ type Gateway struct {
 	listener net.Listener
 	scheme   string
 	hosts    hosts
+	grace    time.Duration
 }
 
 // Listen binds the address.
@@ -68,7 +71,7 @@ func Listen(opts Options) (*Gateway, error) {
 	if err != nil {
 		return nil, fault.Usage(CodeListen, "The address to listen on is a host and port, such as %s: %v.", DefaultAddress, err)
 	}
-	g := &Gateway{scheme: "http", hosts: hosts{names: opts.Hosts, addresses: !address.IP.IsLoopback()}}
+	g := &Gateway{scheme: "http", grace: cmp.Or(opts.Grace, defaultGrace), hosts: hosts{names: opts.Hosts, addresses: !address.IP.IsLoopback()}}
 	var secure *tls.Config
 	switch {
 	case opts.CertFile != "" || opts.KeyFile != "":
@@ -120,7 +123,7 @@ func (g *Gateway) Serve(ctx context.Context, w *wallet.Wallet, log *slog.Logger)
 	}
 
 	log.Info("stopping")
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), g.grace)
 	defer cancel()
 	if server.Shutdown(grace) != nil {
 		_ = server.Close() // the callers that are cut off can repeat their requests

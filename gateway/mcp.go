@@ -46,6 +46,9 @@ func (h *handler) serveMCP(v *visit) error {
 	if err != nil {
 		return err
 	}
+	if bytes.Contains(body, []byte(v.secret)) { // an argument may reach a seller, a model or a receipt
+		return exposed("call")
+	}
 	messages := messagesIn(body)
 	if len(messages) > maxBatch {
 		return fault.Usage(netguard.TooLarge, "A batch may have at most %d messages. Nothing was done.", maxBatch)

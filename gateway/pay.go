@@ -14,6 +14,7 @@ import (
 
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/mcp"
 	"github.com/vapi/vapi/receipts"
 	"github.com/vapi/vapi/wallet"
 )
@@ -23,6 +24,14 @@ const CodeTokenExposed fault.Code = "token_in_request"
 
 // payToolset is that of call.pay, which /pay is another way to.
 const payToolset = "call"
+
+func (v *visit) servePay() error {
+	err := v.pay()
+	if err != nil {
+		mcp.RecordRefusal(v.wallet, "/pay", fault.From(err))
+	}
+	return err
+}
 
 // pay forwards the request, pays if the seller asks, and streams the answer back.
 func (v *visit) pay() error {
@@ -79,9 +88,6 @@ func (t Token) mayPay() error {
 func (v *visit) purchase() (wallet.Request, error) {
 	in := v.request
 	r := wallet.Request{Reach: wallet.ReachPublic, Method: in.Method, Header: forSeller(in.Header), RequestID: in.Header.Get(wallet.HeaderRequestID)}
-	exposed := func(where string) error {
-		return fault.Usage(CodeTokenExposed, "The %s holds a token of this wallet, which the seller must not see. Nothing was sent.", where)
-	}
 	if holdsSecret(in.URL.Path + in.URL.RawQuery + fmt.Sprint(in.URL.Query())) {
 		return r, exposed("URL")
 	}
@@ -98,6 +104,10 @@ func (v *visit) purchase() (wallet.Request, error) {
 		return r, exposed("body")
 	}
 	return r, err
+}
+
+func exposed(where string) error {
+	return fault.Usage(CodeTokenExposed, "The %s holds a token of this wallet, which no seller may see. Nothing was sent.", where)
 }
 
 // readTerms takes the headers that are meant for the wallet. It refuses one

@@ -8,14 +8,10 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/safetext"
-	"github.com/vapi/vapi/internal/store"
-	"github.com/vapi/vapi/receipts"
 	"github.com/vapi/vapi/wallet"
 )
 
@@ -35,9 +31,8 @@ type handler struct {
 	hosts  hosts
 	log    *slog.Logger
 
-	load     load
-	calls    calls
-	expiries sync.Map // the ids of tokens whose expiry is being waited for
+	load  load
+	calls calls
 }
 
 // A visit is one request, and what the log will say of it.
@@ -113,7 +108,7 @@ func (h *handler) route(v *visit) error {
 		return h.admit(v, h.serveMCP)
 	case strings.HasPrefix(path+"/", payPrefix):
 		v.note("route", "/pay")
-		return h.admit(v, (*visit).pay)
+		return h.admit(v, (*visit).servePay)
 	}
 	return fault.New(CodeNoRoute, "This gateway serves /mcp, /pay/<url> and /healthz.")
 }
@@ -128,7 +123,6 @@ func (h *handler) admit(v *visit, serve func(*visit) error) (err error) {
 	if v.note("token", v.token.ID); err != nil {
 		return err
 	}
-	h.watchExpiry(v.token)
 
 	callID := v.request.Header.Get(headerCallID)
 	if len(callID) > maxCallID || callID != safetext.Line(callID) {
@@ -167,23 +161,3 @@ func takeSecret(header http.Header) (secret string) {
 }
 
 func holdsSecret(text string) bool { return strings.Contains(strings.ToLower(text), secretPrefix) }
-
-// watchExpiry ends a token's budget when the token expires, which stops the
-// calls and runs that it began before then.
-func (h *handler) watchExpiry(t Token) {
-	if t.Expires.IsZero() {
-		return
-	}
-	if _, watched := h.expiries.LoadOrStore(t.ID, true); watched {
-		return
-	}
-	time.AfterFunc(t.Expires.Sub(clock.Now()), func() {
-		err := h.wallet.DB().Update(func(tx *store.Tx) error {
-			receipts.EndBudget(tx, t.budget())
-			return nil
-		})
-		if err != nil {
-			h.log.Error("an expired token's budget could not be ended", "token", t.ID, "error", err.Error())
-		}
-	})
-}

@@ -143,12 +143,11 @@ func Create(db *store.DB, by Person, g Grant) (TokenInfo, error) {
 				return TokenInfo{}, fault.New(CodeTokenExists, "A token named %s is in use. Choose another name, or revoke that one.", g.Name).
 					WithNext("vapi tokens revoke %s", g.Name)
 			}
-			receipts.EndBudget(tx, last.budget()) // its name can no longer revoke it
 			t.ID = nthID(g.Name, count+1)
 		}
 		tokens.Put(tx, t.ID, t)
 		tokenIDs.Put(tx, hashOf(secret), t.ID)
-		receipts.PutBudget(tx, t.budget(), receipts.Budget{Owner: "the token " + t.ID, Limit: g.PerDay, Daily: true, Next: "vapi tokens list"})
+		receipts.PutBudget(tx, t.budget(), receipts.Budget{Owner: "the token " + t.ID, Limit: g.PerDay, Daily: true, Until: g.Expires, Next: "vapi tokens list"})
 		by.Record(tx, t.event(tx, "token.create"))
 		info := t.info(tx)
 		info.Secret = secret

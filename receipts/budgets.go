@@ -29,6 +29,8 @@ type Budget struct {
 	Limit *chain.Amount `json:"limit,omitempty"`
 	// Daily starts the count afresh at 00:00 UTC.
 	Daily bool `json:"daily,omitempty"`
+	// Until, if set, is when it ends.
+	Until time.Time `json:"until,omitzero"`
 	// Next is the command that a refusal suggests.
 	Next string `json:"next,omitempty"`
 }
@@ -57,6 +59,8 @@ func (v *verdict) applyBudget(tx *store.Tx, id string, amount chain.Amount, now 
 	switch {
 	case !ok:
 		v.refusal = fault.New(CodeBudgetEnded, "The token or run that asked for this has been ended. Nothing was paid.")
+	case !b.Until.IsZero() && !now.Before(b.Until):
+		v.refusal = fault.New(CodeBudgetEnded, "The time of %s ran out at %s. Nothing was paid.", b.Owner, clock.ISO(b.Until)).WithNext("%s", b.Next)
 	case b.Limit != nil && spent+amount > *b.Limit:
 		v.full = amount <= *b.Limit
 		v.refusal = overLimit(CodeBudget, amount, *b.Limit, "%s would take %s past its budget of %s: %s is spent or still open.",
