@@ -136,6 +136,7 @@ func TestTokensDoNotShareTheirPurchases(t *testing.T) {
 	receipt := first.pay(weather, "Idempotency-Key: order-1").bought()
 	first.tools().call("receipts.get", arguments{"id": "order-1"}).has("body.city", "Lisbon")
 
+	g.vapi("pay", weather).ok()
 	other := g.token("other")
 	g.vapi("tokens", "revoke", "ci").ok()
 	heir := g.token("ci")
@@ -145,10 +146,14 @@ func TestTokensDoNotShareTheirPurchases(t *testing.T) {
 		for _, in := range []arguments{{"id": receipt}, {"id": receipt, "offset": 1}, {"id": "order-1"}} {
 			tools.call("receipts.get", in).fails("receipt_not_found", 1)
 		}
-		h.pay(weather, "Idempotency-Key: order-1").carries("X-Vapi-Repeated", "").bought()
+		own := h.pay(weather, "Idempotency-Key: order-1").carries("X-Vapi-Repeated", "").bought()
+		for _, in := range []arguments{nil, {"allWallets": true}} {
+			tools.call("receipts.list", in).has("receipts.length", "1").has("receipts.0.id", own)
+			tools.call("receipts.stats", in).has("totals.calls", "1").has("totals.spendUsd", "0.01")
+		}
 	}
-	g.json("receipts").has("receipts.0.token", "ci").has("receipts.2.token", "ci.2")
-	equal(t, "spent", g.spent(), 3*cent)
+	g.json("receipts").has("receipts.0.token", "ci").has("receipts.3.token", "ci.2")
+	equal(t, "spent", g.spent(), 4*cent)
 }
 
 func TestRevokingStopsACallUnderWay(t *testing.T) {
@@ -167,7 +172,7 @@ func TestExpiryStopsACallUnderWay(t *testing.T) {
 	g := newWorld(t).serve()
 	ci, s := g.token("ci", "--expires", "3s"), g.Seller("/weather")
 	origin, err := g.Listen(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for r.Context().Err() == nil && strings.Contains(g.json("tokens", "list", "--all").stdout, "spentTodayUsd") {
+		for r.Context().Err() == nil && strings.Contains(g.json("tokens", "list").stdout, "active") {
 			time.Sleep(250 * time.Millisecond)
 		}
 		s.ServeHTTP(w, r)

@@ -36,6 +36,8 @@ type Statement struct {
 	query    receipts.Query
 	networks chain.Networks
 	confined bool
+	// token, if set, keeps only what that token bought.
+	token string
 }
 
 // Statement returns the selected part of the ledger.
@@ -46,7 +48,7 @@ func (w *Wallet) Statement(s Selection) (*Statement, error) {
 		return nil, err
 	}
 	st := &Statement{Names: map[chain.Address]string{}, ledger: w.ledger, networks: networks, confined: w.caller.Confine != "",
-		query: receipts.Query{Since: s.Since, Until: s.Until, NewestFirst: s.NewestFirst}}
+		token: w.caller.Origin.Token, query: receipts.Query{Since: s.Since, Until: s.Until, NewestFirst: s.NewestFirst}}
 	return store.Read(w.db, func(tx *store.Tx) (*Statement, error) {
 		if !s.AllAccounts {
 			a, err := w.AccountIn(tx, s.Account)
@@ -65,16 +67,22 @@ func (w *Wallet) Statement(s Selection) (*Statement, error) {
 // Entries yields the statement's entries, however many, in little memory.
 func (s *Statement) Entries() iter.Seq2[receipts.Entry, error] {
 	const fewAccounts = 32 // each is read a page at a time
+	entries := s.ledger.Entries(s.query)
 	if s.confined && len(s.Names) <= fewAccounts {
-		return s.ledger.EntriesOf(slices.Collect(maps.Keys(s.Names)), s.query)
+		entries = s.ledger.EntriesOf(slices.Collect(maps.Keys(s.Names)), s.query)
 	}
 	return func(yield func(receipts.Entry, error) bool) {
-		for e, err := range s.ledger.Entries(s.query) {
-			if _, visible := s.Names[e.Payer]; (visible || err != nil) && !yield(e, err) {
+		for e, err := range entries {
+			if (err != nil || s.holds(e)) && !yield(e, err) {
 				return
 			}
 		}
 	}
+}
+
+func (s *Statement) holds(e receipts.Entry) bool {
+	_, visible := s.Names[e.Payer]
+	return visible && (s.token == "" || s.token == e.Origin.Token)
 }
 
 // Receipt shows one of the statement's entries.
@@ -134,7 +142,7 @@ func (w *Wallet) Entry(id string) (receipts.Entry, accounts.Account, error) {
 func (w *Wallet) owner(payer chain.Address, token string) (accounts.Account, error) {
 	return store.Read(w.db, func(tx *store.Tx) (accounts.Account, error) {
 		a, _ := accounts.At(tx, payer)
-		if mine := w.caller.Origin.Token; !w.Sees(tx, a) || (mine != "" && mine != token) {
+		if !w.seesOutlay(tx, payer, receipts.Origin{Token: token}) {
 			return a, receipts.NotFound()
 		}
 		return a, nil

@@ -42,7 +42,7 @@ func (w *Wallet) Stats(r StatsRequest) (Stats, error) {
 	if err != nil {
 		return Stats{}, err
 	}
-	st, err := w.Statement(Selection{Account: r.Account, AllAccounts: r.AllAccounts})
+	st, err := w.Statement(Selection{Account: r.Account, AllAccounts: r.AllAccounts, Since: period.Since, Until: period.Until})
 	if err != nil {
 		return Stats{}, err
 	}
@@ -50,12 +50,16 @@ func (w *Wallet) Stats(r StatsRequest) (Stats, error) {
 	if q.Book, err = w.book(st); err != nil {
 		return Stats{}, err
 	}
-	if q.Unsigned, err = w.unsignedCalls(st, period); err != nil {
-		return Stats{}, err
-	}
 	var stats Stats
 	if st.Account != nil {
 		stats.Wallet = &st.Account.Name
+	}
+	if st.token != "" { // neither summaries nor the audit trail say which token asked
+		stats.Stats, err = w.ledger.StatsOf(st.Entries(), q)
+		return stats, err
+	}
+	if q.Unsigned, err = w.unsignedCalls(st, period); err != nil {
+		return Stats{}, err
 	}
 	stats.Stats, err = w.ledger.Stats(q)
 	return stats, err
