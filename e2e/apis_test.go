@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -116,6 +117,10 @@ func TestAPIsAPaidToolKeepsToTheLimitsAndPaysOnce(t *testing.T) {
 	s.call("sea.drain", nil).fails("unknown_tool", 2)
 	equal(t, "signatures", sold.Signatures(), 0)
 	s.call("sea.tide", brest).fails("settlement_unknown", 3)
+	// The open payment is on disk, in base64, and repeats the URL that the seller saw.
+	for _, start := range []string{"en=q-7c1e", "n=q-7c1e%", "=q-7c1e%2"} {
+		w.homeLacks(base64.StdEncoding.EncodeToString([]byte(start)))
+	}
 	s.call("sea.tide", brest).ok().has("body.keyed", "true").has("repeated", "true").has("body.asked", "port=Brest&token=[redacted]")
 	s.call("sea.tide", brest).ok().has("replayed", "true")
 	equal(t, "spent", w.spent(), cent)

@@ -41,7 +41,7 @@ func (w *Wallet) CallAPI(ctx context.Context, in APICall, r Request) (*Response,
 		r.Reach = ReachAny
 	}
 	if api.HasKey && checked.Key != nil {
-		if ctx, err = w.withKey(ctx, &api.API, *checked.Key, &r); err != nil {
+		if err := w.giveKey(&api.API, *checked.Key, &r); err != nil {
 			return nil, err
 		}
 	}

@@ -1,16 +1,17 @@
 package wallet
 
 import (
-	"context"
+	"bytes"
+	"encoding/base64"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 
 	"github.com/vapi/vapi/catalog/openapi"
-	"github.com/vapi/vapi/internal/config"
 	"github.com/vapi/vapi/internal/fault"
-	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/vault"
+	"github.com/vapi/vapi/x402"
 )
 
 // CodeKeyMissing is an API whose key is no longer among the wallet's secrets.
@@ -20,8 +21,8 @@ const CodeKeyMissing fault.Code = "api_key_missing"
 // covers the name, so the key cannot be opened for another origin.
 func APICredential(api, origin string) string { return "api/" + api + "/" + origin }
 
-// An apiKey travels in a call's context, and joins the request only as that
-// leaves. So no URL that the wallet hashes, records or reports has it.
+// An apiKey joins a request only as that leaves. So no URL that the wallet
+// hashes, records or reports has it.
 type apiKey struct {
 	secret string
 	place  openapi.KeyPlace
@@ -29,52 +30,57 @@ type apiKey struct {
 	url string
 }
 
-type apiKeyInContext struct{}
-
-func (w *Wallet) withKey(ctx context.Context, api *openapi.API, place openapi.KeyPlace, r *Request) (context.Context, error) {
+func (w *Wallet) giveKey(api *openapi.API, place openapi.KeyPlace, r *Request) error {
 	first, err := r.prepare()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	secret, err := w.vault.Credentials().Get(APICredential(api.Name, openapi.OriginOf(first.url)))
 	if errors.Is(err, vault.ErrNoCredential) {
-		return nil, fault.New(CodeKeyMissing, "The wallet has no key of %s for %s. Nothing was sent.", api.Name, first.host()).
+		return fault.New(CodeKeyMissing, "The wallet has no key of %s for %s. Nothing was sent.", api.Name, first.host()).
 			WithNext("vapi apis refresh %s --key", api.Name)
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	r.Secrets = slices.Concat(r.Secrets, openapi.Spellings(string(secret)))
-	return context.WithValue(ctx, apiKeyInContext{}, apiKey{string(secret), place, first.url.String()}), nil
+	r.key = &apiKey{string(secret), place, first.url.String()}
+	return nil
 }
 
-// Client is [Wallet.Client] for a call, which may have an API's key to add.
-func (c *call) Client(cfg *config.Config, reach Reach) *http.Client {
-	client := c.Wallet.Client(cfg, reach)
-	if c.Listing.Source != SourceAPI {
-		return client
-	}
-	keyed := *client
-	keyed.Transport = keyTransport{client.Transport}
-	return &keyed
-}
-
-type keyTransport struct{ next http.RoundTripper }
-
-func (t keyTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	key, ok := req.Context().Value(apiKeyInContext{}).(apiKey)
-	if !ok || req.URL.String() != key.url {
-		return t.next.RoundTrip(req)
+// addTo returns the request as it is to leave. A nil key adds nothing.
+func (k *apiKey) addTo(req *http.Request) *http.Request {
+	if k == nil || req.URL.String() != k.url {
+		return req
 	}
 	keyed := req.Clone(req.Context())
-	key.place.Put(keyed, key.secret)
-	resp, err := t.next.RoundTrip(keyed)
-	if err != nil {
-		// An answer that is not HTTP is quoted in the error, and may be an echo.
-		if clean := safetext.Redact(err.Error(), openapi.Spellings(key.secret)...); clean != err.Error() {
-			err = errors.New(clean)
-		}
-		return nil, err
-	}
-	resp.Request = req // a relative redirect is resolved against it
-	return resp, nil
+	k.place.Put(keyed, k.secret)
+	return keyed
 }
+
+// hide puts a mark in place of the key in a challenge's resource, which is the
+// URL that was asked for. The payment repeats that, and the ledger keeps the payment.
+func (k *apiKey) hide(challenge *x402.Challenge) {
+	if k == nil || challenge.Resource == nil {
+		return
+	}
+	for i, spelling := range openapi.Spellings(k.secret) {
+		challenge.Resource = bytes.ReplaceAll(challenge.Resource, []byte("="+spelling), keyMark(i))
+	}
+}
+
+// restore undoes [apiKey.hide] in a payment header that is about to leave for h.
+func (k *apiKey) restore(payment string, h hop) string {
+	if k == nil || h.url.String() != k.url {
+		return payment
+	}
+	text, err := base64.StdEncoding.DecodeString(payment)
+	if err != nil {
+		return payment
+	}
+	for i, spelling := range openapi.Spellings(k.secret) {
+		text = bytes.ReplaceAll(text, keyMark(i), []byte("="+spelling))
+	}
+	return base64.StdEncoding.EncodeToString(text)
+}
+
+func keyMark(spelling int) []byte { return fmt.Appendf(nil, "=[api-key-%d]", spelling) }

@@ -30,21 +30,23 @@ func (c *call) exchange(ctx context.Context, h hop, proof receipts.Signed, patie
 	req.Header = h.header
 	secrets := c.Secrets
 	if proof.Header != "" {
+		proof.Value = c.key.restore(proof.Value, h)
 		req.Header = h.header.Clone()
 		req.Header.Set(proof.Header, proof.Value)
 		req = netguard.Once(req)
 		secrets = append(spendable(proof), secrets...)
 	}
 
-	body := &sellerBody{ctx: ctx, cancel: cancel, patience: patience}
+	body := &sellerBody{ctx: ctx, cancel: cancel, patience: patience, secrets: secrets}
 	body.silence = time.AfterFunc(patience, func() { cancel(fmt.Errorf("no answer came within %s", patience)) })
-	resp, err := c.Client(c.cfg, h.reach).Do(req)
+	resp, err := c.Client(c.cfg, h.reach).Do(c.key.addTo(req))
 	body.silence.Stop()
 	if err != nil {
 		err = body.explain(err)
 		cancel(nil)
 		return nil, err
 	}
+	resp.Request = req // a relative redirect is resolved against it, so it has no key
 	if resp.StatusCode == http.StatusSwitchingProtocols {
 		// Its body is the bare connection, which no deadline would end.
 		_ = resp.Body.Close()
@@ -100,6 +102,7 @@ type sellerBody struct {
 	cancel   context.CancelCauseFunc
 	silence  *time.Timer
 	patience time.Duration
+	secrets  []string
 }
 
 func (b *sellerBody) Read(p []byte) (int, error) {
@@ -121,7 +124,12 @@ func (b *sellerBody) explain(err error) error {
 	if b.ctx.Err() != nil {
 		return context.Cause(b.ctx)
 	}
-	return netguard.Cause(err)
+	err = netguard.Cause(err)
+	// An answer that is not HTTP is quoted in the error, and may be an echo.
+	if clean := safetext.Redact(err.Error(), b.secrets...); clean != err.Error() {
+		return errors.New(clean)
+	}
+	return err
 }
 
 // A redacted body has its secrets struck out as it is read.

@@ -27,14 +27,14 @@ const maxRedirects = 5
 // probe makes the request unpaid. It returns the answer, and the hop that gave
 // it, which is where a payment would go.
 func (c *call) probe(ctx context.Context) (*http.Response, hop, error) {
-	h := c.first
+	h := *cmp.Or(c.redirected, &c.first)
 	for range maxRedirects + 1 {
 		resp, err := c.unpaid(ctx, h, receipts.Signed{})
 		if err != nil {
 			return nil, h, err
 		}
 		location, err := resp.Location()
-		if err != nil || !isRedirect(resp.StatusCode) {
+		if err != nil || !isRedirect(resp.StatusCode) || c.KeepRedirect {
 			return resp, h, nil
 		}
 		_ = resp.Body.Close()
@@ -115,6 +115,7 @@ func (c *call) signIn(ctx context.Context, h hop, challenge *x402.Challenge) (*R
 	if fault.Is(err, x402.OriginMismatch) || (err != nil && len(challenge.Offers) == 0) {
 		return nil, nil, err
 	}
+	c.key.hide(challenge)
 	if request == nil {
 		return nil, challenge, nil
 	}
@@ -134,6 +135,7 @@ func (c *call) signIn(ctx context.Context, h hop, challenge *x402.Challenge) (*R
 	if resp.StatusCode == http.StatusPaymentRequired {
 		if renewed, err := readChallenge(resp, h); err == nil {
 			challenge = renewed
+			c.key.hide(challenge)
 		}
 		return nil, challenge, nil
 	}

@@ -54,6 +54,8 @@ type Request struct {
 	Body []byte
 	// Secrets are struck from whatever comes back, as signatures are.
 	Secrets []string
+	// KeepRedirect makes a redirect the response, in place of following it.
+	KeepRedirect bool
 
 	// Network, PayTo and MaxPrice, if set, narrow what the seller may ask for.
 	Network  string
@@ -83,6 +85,11 @@ type Request struct {
 	// Verification and Expected are the listing's, for the response to carry.
 	Verification string
 	Expected     *ExpectedRequest
+
+	key *apiKey
+	// redirected, if set, is where the caller has followed the request to. The
+	// purchase still goes by the first URL, which is what a retry asks for.
+	redirected *hop
 }
 
 // An ExpectedRequest is the body that a listing says its API takes.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/netguard"
 )
 
 // Headers of a [Transport], and of the gateway.
@@ -65,8 +66,9 @@ func (s Summary) Stamp(header http.Header) {
 // all is well. If the request's context ends first or a read fails, the same
 // request gets that purchase again and pays nothing.
 //
-// It follows redirects itself, so that a payment goes only to the URL that asked
-// for it. An error is, or wraps, an [*Error].
+// A redirect is a response, for an [http.Client] to follow. The requests that
+// follow are one purchase with the first, and at another origin they reach only
+// public addresses. An error is, or wraps, an [*Error].
 type Transport struct {
 	Wallet *Wallet
 	// Account pays. By default it is the wallet's own.
@@ -93,6 +95,11 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	if req.Response != nil {
+		if r, err = r.following(req.Response); err != nil {
+			return nil, err
+		}
+	}
 	ctx := req.Context()
 	resp, err := t.Wallet.Pay(ctx, r)
 	if err != nil {
@@ -104,12 +111,39 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	body := &paidBody{ctx: ctx, resp: resp}
 	body.unwatch = context.AfterFunc(ctx, func() { _ = resp.Close() }) // Close gives the error
-	return httpResponse(req, outcome{Summary: resp.Summary}, resp.Header.Clone(), body), nil
+	o := outcome{Summary: resp.Summary}
+	if isRedirect(resp.Status) {
+		o.asked = &r
+	}
+	return httpResponse(req, o, resp.Header.Clone(), body), nil
+}
+
+// following returns r as the next step of the request that was redirected. A
+// seller may redirect to a new URL each time, and a retry must not pay for that.
+func (r Request) following(redirect *http.Response) (Request, error) {
+	asked := outcomeOf(redirect).asked
+	if asked == nil { // another transport got the redirect
+		r.Reach = ReachPublic
+		return r, nil
+	}
+	next, err := r.prepare()
+	if err != nil {
+		return r, err
+	}
+	if next.reach = asked.Reach; asked.redirected != nil {
+		next.reach = asked.redirected.reach
+	}
+	if !netguard.SameOrigin(redirect.Request.URL, next.url) {
+		next.reach = ReachPublic
+	}
+	r = *asked
+	r.redirected = &next
+	return r, nil
 }
 
 // request reads and closes req's body, which has to be sent twice.
 func (t *Transport) request(req *http.Request) (Request, error) {
-	r := Request{Account: t.Account, MaxPrice: t.MaxPrice, Reach: t.Reach, Timeout: t.Timeout, Again: t.Again,
+	r := Request{Account: t.Account, MaxPrice: t.MaxPrice, Reach: t.Reach, Timeout: t.Timeout, Again: t.Again, KeepRedirect: true,
 		Method: cmp.Or(req.Method, http.MethodGet), Header: req.Header, RequestID: req.Header.Get(HeaderRequestID)}
 	if req.Body != nil {
 		defer req.Body.Close()
@@ -135,6 +169,8 @@ func (t *Transport) request(req *http.Request) (Request, error) {
 type outcome struct {
 	Summary
 	err error
+	// asked is the request, if the response is a redirect.
+	asked *Request
 }
 
 type outcomeKey struct{}
@@ -143,11 +179,15 @@ type outcomeKey struct{}
 // [*Error] if a payment was sent and the seller's answer is not a 2xx: it says
 // whether the money moved.
 func Outcome(resp *http.Response) (Summary, error) {
-	if resp.Request == nil {
-		return Summary{}, nil
-	}
-	o, _ := resp.Request.Context().Value(outcomeKey{}).(outcome)
+	o := outcomeOf(resp)
 	return o.Summary, o.err
+}
+
+func outcomeOf(resp *http.Response) (o outcome) {
+	if resp.Request != nil {
+		o, _ = resp.Request.Context().Value(outcomeKey{}).(outcome)
+	}
+	return o
 }
 
 func httpResponse(req *http.Request, o outcome, header http.Header, body io.ReadCloser) *http.Response {
@@ -175,7 +215,7 @@ func unservedResponse(req *http.Request, status int, failure *Error) *http.Respo
 	if json.Unmarshal(body, &text) == nil {
 		body, contentType = []byte(text), "text/plain; charset=utf-8"
 	}
-	resp := httpResponse(req, outcome{Summary{Status: status, Receipt: failure.Receipt}, failure},
+	resp := httpResponse(req, outcome{Summary: Summary{Status: status, Receipt: failure.Receipt}, err: failure},
 		http.Header{"Content-Type": {contentType}}, io.NopCloser(bytes.NewReader(body)))
 	resp.Header.Set(HeaderError, string(failure.Code))
 	return resp
