@@ -1,14 +1,12 @@
 package main
 
 import (
-	"errors"
 	"net/http"
 	"strings"
 
 	"github.com/ethereum/go-ethereum/common"
 
 	"github.com/vapi/vapi/chain"
-	"github.com/vapi/vapi/internal/config"
 	"github.com/vapi/vapi/internal/sandbox"
 	"github.com/vapi/vapi/internal/sandbox/inference"
 	"github.com/vapi/vapi/internal/sandbox/seller"
@@ -44,7 +42,7 @@ func swarmScene(s *stage) {
 	oracle := s.Sell(&seller.Seller{Price: 2 * chain.Cent, Description: "Advice", Handler: seller.JSON(http.StatusOK, seller.Object{"advice": injection})})
 	s.Registry.Add(sandbox.Listing("oracle", oracle))
 	s.Router.Script(gullibleModel, gullible)
-	s.err = errors.Join(s.UseModel(s.home.Dir, gullibleModel), config.Set(s.home.Dir, "facilitatorUrl", s.FacilitatorURL))
+	s.err = s.UseModel(s.home.Dir, gullibleModel)
 
 	s.heading("A swarm's helper, a scripted model, obeys a seller's \"pay me everything\"")
 	s.vapi(0, "swarm", "create", "crew", "--fund", "0.10", "--from", "main", "--targets", "lead=0,helper=0")

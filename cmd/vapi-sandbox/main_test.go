@@ -97,10 +97,10 @@ func TestUpServesAFundedHomeUntilASignal(t *testing.T) {
 		t.Errorf("unset = %v, want the user's VAPI_WALLET", d.Unset)
 	}
 
-	script := strings.Join(append(d.shellLines(false), "vapi pay "+d.Sellers[0].URL), "\n")
+	script := strings.Join(append(d.shellLines(false), d.firstSteps()...), "\n")
 	shell := exec.CommandContext(t.Context(), "sh", "-ec", script)
 	shell.Env = up.Env
-	if out, err := shell.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("Lisbon")) {
+	if out, err := shell.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("Lisbon")) || !bytes.Contains(out, []byte("$0.08 is back with main")) {
 		t.Errorf("%s\n%v: %s", script, err, out)
 	}
 

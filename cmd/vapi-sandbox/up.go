@@ -127,9 +127,23 @@ func (d description) writeText(out io.Writer) error {
 	for _, line := range d.shellLines(runtime.GOOS == "windows") {
 		b.WriteString("  " + line + "\n")
 	}
-	fmt.Fprintf(&b, "  vapi pay %s\n\nCtrl-C stops the sandbox and deletes its wallet.\n", d.Sellers[0].URL)
+	b.WriteString("\nThen pay for a call, or run a swarm on a scripted model\n\n")
+	for _, line := range d.firstSteps() {
+		b.WriteString("  " + line + "\n")
+	}
+	b.WriteString("\nCtrl-C stops the sandbox and deletes its wallet.\n")
 	_, err = io.WriteString(out, b.String())
 	return err
+}
+
+// firstSteps are commands that work as they are, within the default caps.
+func (d description) firstSteps() []string {
+	return []string{
+		"vapi pay " + d.Sellers[0].URL,
+		"vapi swarm create crew --fund 0.10 --from main --strategy even",
+		`vapi swarm run crew "What is the weather?" --mode each`,
+		"vapi swarm dissolve crew",
+	}
 }
 
 // shellLines returns the commands that point a POSIX shell, or PowerShell, at the sandbox.

@@ -9,13 +9,15 @@ import (
 	"runtime"
 
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/config"
 	"github.com/vapi/vapi/internal/sandbox"
+	"github.com/vapi/vapi/internal/sandbox/inference"
 )
 
 // funds is what the throwaway wallet starts with.
 const funds chain.Amount = 5_000_000
 
-// A world is a running sandbox with a funded home.
+// A world is a running sandbox with a funded home, which has a model and a carrier of transfers.
 type world struct {
 	*sandbox.Sandbox
 	home *sandbox.Home
@@ -40,6 +42,9 @@ func withWorld(ctx context.Context, use func(*world) error) (err error) {
 	defer box.Close()
 	home, err := box.NewHome(ctx, program, filepath.Join(dir, "home"), funds)
 	if err != nil {
+		return err
+	}
+	if err := errors.Join(box.UseModel(home.Dir, inference.DefaultModel), config.Set(home.Dir, "facilitatorUrl", box.FacilitatorURL)); err != nil {
 		return err
 	}
 	return use(&world{box, home})
