@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -39,7 +40,13 @@ const (
 // program is vapi, built with crash points and a clock that VAPI_CLOCK_OFFSET shifts.
 var program string
 
-func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
+// TestMain seeds the property tests. The command line still picks another seed, or more cases.
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "16")
+	_ = flag.Set("rapid.checks", "12")
+	_ = flag.Set("rapid.nofailfile", "true")
+	os.Exit(buildAndRun(m))
+}
 
 func buildAndRun(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "vapi-e2e")

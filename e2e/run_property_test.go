@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"io"
 	"maps"
@@ -21,12 +20,6 @@ import (
 	"github.com/vapi/vapi/internal/sandbox/inference"
 	"github.com/vapi/vapi/internal/sandbox/seller"
 )
-
-func init() { // the command line still picks another seed, or more cases
-	_ = flag.Set("rapid.seed", "16")
-	_ = flag.Set("rapid.checks", "12")
-	_ = flag.Set("rapid.nofailfile", "true")
-}
 
 // An urge is one call that a model makes, whether or not it may.
 type urge struct {
