@@ -118,7 +118,7 @@ func (a *app) revokeAgentCommand() *cobra.Command {
 				return fault.From(fmt.Errorf("%s is no longer an agent, but is still linked. %w", account.Name, err)).
 					WithNext("vapi logout --account %s", account.Name)
 			}
-			sweep := "vapi sweep --account " + account.Name
+			sweep := "vapi sweep <address> --account " + account.Name
 			return a.say(map[string]any{"name": account.Name, "wallet": account.Name, "revoked": true, "next": sweep},
 				fmt.Sprintf("%s is no longer an agent. Its account and money remain; to empty it, run `%s`.", account.Name, sweep))
 		},

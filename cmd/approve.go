@@ -90,7 +90,7 @@ func (a *app) afterDecision(approval receipts.Approval, message string, password
 	if run != "" {
 		var job *agent.Job
 		if job, err = agent.Resume(a.wallet, run); err == nil {
-			err = job.Detach(*password)
+			err = job.Detach(workers(*password))
 		}
 	}
 	switch {

@@ -55,6 +55,7 @@ func (a *app) serveMCP(c *cobra.Command, o mcpOptions) error {
 	if o.account != "" {
 		caller.Account, caller.Confine = "", o.account
 	}
+	o.Workers = workers("")
 	server := mcp.New(a.wallet.As(caller), o.Options)
 	told := make(chan struct{})
 	go func() { // the client does not wait for the database

@@ -14,12 +14,16 @@ import (
 // listedRuns is how many runs a list has unless --limit says otherwise.
 const listedRuns = 30
 
+// workers start the hidden command below, with the password if one was typed.
+func workers(password string) agent.Workers {
+	return agent.Workers{Args: []string{"runs", "work"}, Password: password}
+}
+
 func (a *app) runCommands() []*cobra.Command {
 	work := &cobra.Command{
 		Use: "work", Hidden: true, Args: noArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return agent.Work(c.Context(), a.wallet, a.in, a.out) },
 	}
-	agent.UseWorkers("runs", work.Use) // for whatever this process serves, too
 
 	runs := a.listRunsCommand("runs", "List, follow, stop and resume agents' runs", 0)
 	runs.Args, runs.SuggestionsMinimumDistance = noSubcommand, 2

@@ -93,7 +93,7 @@ func (a *app) runJob(c *cobra.Command, o runOptions, ofSwarm bool, start func() 
 		job.AddBalances(c.Context(), &outcome)
 		result = outcome
 	}
-	status := exitStatusOf(outcome)
+	status := outcome.ExitCode()
 	if !a.writeResultFile(o.resultFile, status, "result", result) {
 		status = cmp.Or(status, fault.ExitFailure)
 	}
@@ -107,15 +107,6 @@ func (a *app) runJob(c *cobra.Command, o runOptions, ofSwarm bool, start func() 
 		return exitStatus(status)
 	}
 	return nil
-}
-
-func exitStatusOf(o agent.Outcome) (status int) {
-	for _, r := range o.Unfinished() {
-		if status = fault.ExitFailure; r.StoppedBecause != nil && r.StoppedBecause.InDoubt {
-			return fault.ExitUnknown
-		}
-	}
-	return status
 }
 
 // An agentResult is a report, with the names that scripts know for one agent's run.
@@ -156,7 +147,7 @@ func (a *app) writeResultFile(path string, status int, key string, value any) bo
 }
 
 func (a *app) detach(job *agent.Job, password string) error {
-	if err := job.Detach(password); err != nil {
+	if err := job.Detach(workers(password)); err != nil {
 		return err
 	}
 	d, err := job.Detached()

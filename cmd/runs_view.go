@@ -42,6 +42,14 @@ func (v *runView) write(w io.Writer, l agent.Line) {
 	if text == "" {
 		return
 	}
+	showsBudget := l.Receipt != "" && l.Budget != nil
+	if l.Abreast { // their lines mingle, so each says whose it is
+		if showsBudget {
+			text += fmt.Sprintf(" %s left.", max(*l.Budget-l.Spent, 0))
+		}
+		hang(w, v.f, l.Member+"  ", text)
+		return
+	}
 	if l.RunID != v.run {
 		fmt.Fprintf(w, "%s  %s\n", l.Member, l.RunID)
 		v.run, v.step = l.RunID, 0
@@ -52,7 +60,7 @@ func (v *runView) write(w io.Writer, l agent.Line) {
 		prefix, v.step = fmt.Sprintf("%4d  ", l.Step), l.Step
 	}
 	hang(w, v.f, prefix, text)
-	if l.Receipt != "" && l.Budget != nil {
+	if showsBudget {
 		fmt.Fprintln(w, indent+gauge(l.Spent, *l.Budget))
 	}
 }
@@ -94,11 +102,11 @@ func describeEvent(l agent.Line) string {
 	return l.Text
 }
 
-// gauge draws how much of a budget is spent. It is full only when all is.
+// gauge draws how much of a budget is left. It is empty only when nothing is.
 func gauge(spent, budget chain.Amount) string {
-	full := gaugeWidth
+	full := 0
 	if spent < budget {
-		full = int(spent * gaugeWidth / budget)
+		full = max(int((budget-spent)*gaugeWidth/budget), 1)
 	}
 	return fmt.Sprintf("%s%s %s left of %s", strings.Repeat("█", full), strings.Repeat("░", gaugeWidth-full), max(budget-spent, 0), budget)
 }

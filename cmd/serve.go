@@ -59,6 +59,7 @@ func (a *app) serve(c *cobra.Command, o gateway.Options) error {
 	}
 	log := slog.New(slog.NewJSONHandler(a.err, nil))
 	// This is the one chance to ask for a password.
+	typed := a.rememberPassword()
 	if err := a.wallet.Vault().Ready(); err != nil {
 		if a.inTerminal {
 			return err
@@ -71,5 +72,5 @@ func (a *app) serve(c *cobra.Command, o gateway.Options) error {
 	if err != nil {
 		return err
 	}
-	return g.Serve(c.Context(), a.wallet, log)
+	return g.Serve(c.Context(), a.wallet, workers(*typed), log)
 }

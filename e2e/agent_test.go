@@ -10,8 +10,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/config"
 	"github.com/vapi/vapi/internal/sandbox"
+	"github.com/vapi/vapi/internal/sandbox/hosted"
 	"github.com/vapi/vapi/internal/sandbox/inference"
 	"github.com/vapi/vapi/internal/sandbox/seller"
 	"github.com/vapi/vapi/vault/secrets"
@@ -176,4 +178,31 @@ func TestAgentsUseTheHostedRouter(t *testing.T) {
 	w.link("main")
 	must(t, config.Set(w.home.Dir, "facilitatorUrl", w.FacilitatorURL))
 	w.withCrew(0, cent).json("swarm", "run", "crew", "weather").ok().says("Lisbon")
+}
+
+func TestAgentBudgetCoversARouterTopUp(t *testing.T) {
+	w := newWorld(t).buyer()
+	w.Router.EditOwner(hosted.Owner, func(o *inference.Owner) { o.Compute = 0 })
+	w.json("router", "buy", "--auto", "1").ok()
+	w.vapi("agent", "create", "main", "--approve-above", "1", "--no-link").ok()
+
+	w.json("agent", "run", "main", "weather", "--budget", "0.99").exits(1).has("stoppedBecause.reason", "run_budget").has("exitCode", "1")
+	equal(t, "spent", w.spent(), 0)
+	// The top-up takes it all, so the call is declined.
+	w.json("agent", "run", "main", "weather", "--budget", "1").ok().has("paidUsd", "1").says("past its budget")
+	equal(t, "spent", w.spent(), chain.Dollar)
+}
+
+func TestAgentFollowsThreeRedirectsWhenItReads(t *testing.T) {
+	w := newWorld(t)
+	w.MarketMux.HandleFunc("/hops/{left}", func(rw http.ResponseWriter, r *http.Request) {
+		if left := r.PathValue("left"); left != "0" {
+			http.Redirect(rw, r, "/hops/"+string(left[0]-1), http.StatusFound)
+		}
+	})
+	read := func(path string) inference.Turn {
+		return inference.Call("call_read", arguments{"url": w.MarketURL + path})
+	}
+	w.withAgent(reciting(searching("weather"), payingFor("weather"), read("/hops/3"), read("/hops/4")), "--grants", "read")
+	w.vapi("agent", "run", "main", "Read").ok().says("/hops/3: 200", "more than 3 times")
 }

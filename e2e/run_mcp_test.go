@@ -1,11 +1,17 @@
 package e2e
 
 import (
+	"bufio"
 	"context"
+	"errors"
+	"io"
 	"net"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/creack/pty"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/vapi/vapi/chain"
@@ -104,4 +110,55 @@ func TestRunKeepsToItsStartersBoundsInAnotherProcess(t *testing.T) {
 	others, err := agent.List(token("other"), "crew", "", 10)
 	must(t, err)
 	equal(t, "runs that another token sees", len(others.Runs), 0)
+}
+
+func TestRunStopsWhenItsTokenIsRevoked(t *testing.T) {
+	w := newWorld(t)
+	h, script := hesitating(inference.Steps(searching("weather")), 0)
+	ci := w.thinking(script).withCrew(0, 10*cent).serve().token("ci")
+	id := ci.tools().call("swarm.run", arguments{"name": "crew", "task": "weather", "detach": true}).ok().get("runId")
+	w.reach(h)
+	w.vapi("tokens", "revoke", "ci").ok()
+	close(h.ended)
+	w.settled(id)
+	w.json("runs", "list", id).ok().has("runs.0.state", "stopped").has("runs.0.stoppedBecause.code", "budget_ended").has("runs.0.steps", "1")
+}
+
+func TestRunStopsWhenItsTokenExpiresWithNoServer(t *testing.T) {
+	w := newWorld(t)
+	h, script := hesitating(inference.Shopper, 0)
+	ci := w.thinking(script).withCrew(0, 10*cent).serve().token("ci", "--expires", "1h")
+	id := ci.tools().call("swarm.run", arguments{"name": "crew", "task": "weather", "detach": true}).ok().get("runId")
+	w.reach(h)
+	must(t, ci.server.Process.Kill())
+	w.vapi("runs", "stop", id).ok()
+	close(h.ended)
+	w.with("VAPI_CLOCK_OFFSET=2h").json("runs", "resume", id).exits(1).has("members.0.stoppedBecause.code", "budget_ended").has("members.0.steps", "0")
+	w.json("runs", "resume", id).ok().has("members.0.spentUsd", "0.01")
+}
+
+func TestRunOverHTTPSignsWithAPasswordThatWasTyped(t *testing.T) {
+	w := newWorld(t)
+	w.thinking(inference.Shopper).withCrew(0, 10*cent)
+	server := w.with("VAPI_VAULT_PASSWORD=").command("serve", "--listen", "127.0.0.1:0")
+	terminal, err := pty.Start(server)
+	if errors.Is(err, pty.ErrUnsupported) {
+		t.Skip("needs a terminal")
+	}
+	must(t, err)
+	t.Cleanup(func() { _ = server.Process.Kill(); _ = server.Wait(); _ = terminal.Close() })
+	screen := bufio.NewReader(terminal)
+	_, err = screen.ReadString(':')
+	must(t, err)
+	_, err = io.WriteString(terminal, password+"\n")
+	g := &gateway{world: w, client: &http.Client{Transport: &http.Transport{}}}
+	for line := ""; g.url == "" && err == nil; {
+		line, err = screen.ReadString('\n')
+		_, g.url, _ = strings.Cut(strings.TrimSpace(line), "Listening on ")
+	}
+	must(t, err)
+	go io.Copy(io.Discard, screen) //nolint:errcheck // it ends with the server
+
+	id := g.token("ci").tools().call("swarm.run", arguments{"name": "crew", "task": "weather"}).ok().get("runId")
+	equal(t, "spent", w.settled(id).SpentUSD, "0.01")
 }

@@ -201,3 +201,40 @@ func TestTwentyMembersRunInBothModes(t *testing.T) {
 		})
 	}
 }
+
+func TestStopTakesBackWhatAChildWasSentBeforeItStarted(t *testing.T) {
+	t.Parallel()
+	for point, sent := range map[string]bool{"transfer-after-plan": false, "transfer-after-reserve": true, "transfer-after-send": true, "run-after-draw": true} {
+		t.Run(point, func(t *testing.T) {
+			w := newWorld(t)
+			w.thinking(reciting(delegating("helper-1", 0.10))).withCrew(100*cent, 0)
+			w.killedAt(point, "swarm", "run", "crew", "Shop", "--json")
+			lead := w.runs()[0].RunID
+			stop := w.json("swarm", "stop", "crew", "--all").ok().has("stopped.0.exitCode", "1")
+			w.json("swarm", "status", "crew").ok().has("openMovements.length", "0")
+			if sent {
+				stop.has("stopped.1.member", "crew-helper-1").has("stopped.1.returnedUsd", "0.1")
+				w.json("runs", "resume", lead).exits(1).has("members.0.exitCode", "0").has("drawUsedUsd", "0.1")
+			}
+			w.holdsOnly(map[string]chain.Amount{"main": 200 * cent, "crew-treasury": 100 * cent})
+		})
+	}
+}
+
+func TestRunOfADissolvedSwarmTakesNothingFromItsSuccessor(t *testing.T) {
+	w := newWorld(t)
+	w.thinking(byRole(reciting(delegating("helper-1", 0.10)), reciting(searching("weather"))))
+	w.vapi("swarm", "create", "crew", "--fund", "0.10", "--from", "main", "--targets", "lead=0,helper=0").ok()
+	w.killedAt("run-after-result", "swarm", "run", "crew", "Shop", "--json")
+	w.vapi("swarm", "dissolve", "crew").ok()
+
+	w.withCrew(0, cent).vapi("swarm", "stop", "crew", "--all").ok()
+	equal(t, "the new helper's balance", w.onChain()["crew-helper-1"], cent)
+}
+
+func TestRunsThatMingleNameTheirMemberOnEachLine(t *testing.T) {
+	w := newWorld(t)
+	w.thinking(inference.Shopper).withCrew(0, cent)
+	w.vapi("swarm", "run", "crew", "weather", "--mode", "each", "--budget", "0.05").ok().
+		says("crew-lead-1  Paid $0.01 for weather. $0.04 left.", "crew-helper-2  Finished")
+}

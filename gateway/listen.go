@@ -18,6 +18,7 @@ import (
 
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/netguard"
+	"github.com/vapi/vapi/swarm/agent"
 	"github.com/vapi/vapi/wallet"
 )
 
@@ -105,10 +106,10 @@ func (g *Gateway) URL() string { return g.scheme + "://" + g.Address() }
 // finish, records the outcome of every payment, and closes w.
 //
 // There is nobody to ask for a password, so w's vault loses its prompt.
-func (g *Gateway) Serve(ctx context.Context, w *wallet.Wallet, log *slog.Logger) error {
+func (g *Gateway) Serve(ctx context.Context, w *wallet.Wallet, workers agent.Workers, log *slog.Logger) error {
 	w.Vault().Prompt = nil
 	server := &http.Server{
-		Handler:           &handler{wallet: w, hosts: g.hosts, log: log},
+		Handler:           &handler{wallet: w, workers: workers, hosts: g.hosts, log: log},
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		MaxHeaderBytes:    wallet.MaxRequestHeaders,
 		ReadHeaderTimeout: headerPatience, ReadTimeout: readPatience, WriteTimeout: readPatience + writePatience, IdleTimeout: idlePatience,

@@ -64,7 +64,8 @@ func (h *handler) serveMCP(v *visit) error {
 		}
 	}
 
-	server := mcp.New(v.wallet, mcp.Options{ReadOnly: v.token.ReadOnly, Toolsets: v.token.Toolsets, Extra: mcp.APITools(v.wallet, v.token.ReadOnly)})
+	server := mcp.New(v.wallet, mcp.Options{ReadOnly: v.token.ReadOnly, Toolsets: v.token.Toolsets, Workers: h.workers,
+		Extra: mcp.APITools(v.wallet, v.token.ReadOnly)})
 	server.CancelWith(wanted)
 	v.request.Body = io.NopCloser(bytes.NewReader(body))
 	v.expectReader(mcp.DefaultPatience + writePatience)

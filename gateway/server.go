@@ -12,6 +12,7 @@ import (
 
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/safetext"
+	"github.com/vapi/vapi/swarm/agent"
 	"github.com/vapi/vapi/wallet"
 )
 
@@ -27,9 +28,10 @@ const (
 
 // A handler answers the gateway's requests.
 type handler struct {
-	wallet *wallet.Wallet
-	hosts  hosts
-	log    *slog.Logger
+	wallet  *wallet.Wallet
+	workers agent.Workers
+	hosts   hosts
+	log     *slog.Logger
 
 	load  load
 	calls calls

@@ -15,6 +15,7 @@ import (
 
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/version"
+	"github.com/vapi/vapi/swarm/agent"
 	"github.com/vapi/vapi/wallet"
 )
 
@@ -50,6 +51,8 @@ type Options struct {
 	// Patience is how long a call may take, by default [DefaultPatience]. A
 	// payment that takes longer goes on after the answer.
 	Patience time.Duration
+	// Workers take the runs that swarm.run starts, so that those outlive the server.
+	Workers agent.Workers
 }
 
 // A Server is one caller's tools. It is cheap enough to make for each request.

@@ -95,7 +95,7 @@ type runInput struct {
 func runSwarm(ctx context.Context, c *Call, in runInput) (any, error) {
 	job, err := agent.StartSwarm(c.Wallet, agent.Task{Swarm: in.Name, Text: in.Task, Mode: in.Mode, Lead: in.Lead, Budget: in.BudgetUSD, Draw: in.DrawUSD})
 	if err == nil {
-		err = job.Detach("")
+		err = job.Detach(c.server.opts.Workers)
 	}
 	if err != nil {
 		return nil, err

@@ -79,6 +79,32 @@ func (s Swarm) Draw(ctx context.Context, w *wallet.Wallet, r DrawRequest) (Drawn
 	return drawn, err
 }
 
+// Drew returns what the run's draw with this request id has sent. It plans
+// nothing, but sees through a draw that is open.
+func (r Run) Drew(ctx context.Context, w *wallet.Wallet, requestID string) (chain.Amount, error) {
+	for saved, err := range w.Ledger().Movements(r.Swarm) {
+		if err != nil || saved.Time.Before(r.StartedAt) {
+			return 0, err
+		}
+		if saved.RequestID != requestID || saved.Origin.Run != r.ID {
+			continue
+		}
+		m, err := asMovement(unconfined(w).ResumeMovement(ctx, saved.ID, unreported))
+		if err == nil && m.Open {
+			err = m.Err()
+		}
+		return chain.Amount(m.SentUSD), err
+	}
+	return 0, nil
+}
+
+// unconfined is for a view that was allowed the treasury when its run started.
+func unconfined(w *wallet.Wallet) *wallet.Wallet {
+	caller := w.Caller()
+	caller.Confine = ""
+	return w.As(caller)
+}
+
 // Return takes an amount back from a member, or all that it can spend if that is
 // less. It is outside every cap and budget, and makes no room in a draw.
 func (s Swarm) Return(ctx context.Context, w *wallet.Wallet, r DrawRequest) (Drawn, error) {
@@ -94,10 +120,8 @@ func (s Swarm) exchange(ctx context.Context, w *wallet.Wallet, r DrawRequest, pl
 	if err != nil {
 		return Drawn{}, err
 	}
-	caller := w.Caller()
-	caller.Confine = ""
 	var planned allotment
-	m, err := (&teller{w: w.As(caller), swarm: s}).move(ctx, wallet.MoveRequest{
+	m, err := (&teller{w: unconfined(w), swarm: s}).move(ctx, wallet.MoveRequest{
 		Reason: r.Reason, Accounts: []chain.Address{s.Treasury.Address, r.Member},
 		Inputs: []string{r.Member.String(), r.Amount.Atomic(), r.RequestID}, RequestID: r.RequestID,
 		Plan: func(funds map[chain.Address]wallet.Funds) (_ []receipts.Leg, err error) {

@@ -138,3 +138,7 @@ func (r Run) BudgetID() string { return "run/" + r.ID }
 
 // DrawID names the ledger's budget for what the run takes from the treasury.
 func (r Run) DrawID() string { return "draw/" + r.ID }
+
+// Hosts reports whether r's member is in s, and r is no run of an earlier swarm
+// that had the same name.
+func (s Swarm) Hosts(r Run) bool { return s.Has(r.Member) && !s.CreatedAt.After(r.StartedAt) }

@@ -22,13 +22,20 @@ const CodeRequestFailed fault.Code = "request_failed"
 // EventSignedIn is the audit event of a request that a sign-in was enough for.
 const EventSignedIn = "pay.signed_in"
 
-const maxRedirects = 5
+// The most redirects that are followed: for a request that may pay, and for one that only reads.
+const (
+	maxRedirects     = 5
+	maxReadRedirects = 3
+)
 
 // probe makes the request unpaid. It returns the answer, and the hop that gave
 // it, which is where a payment would go.
 func (c *call) probe(ctx context.Context) (*http.Response, hop, error) {
-	h := *cmp.Or(c.redirected, &c.first)
-	for range maxRedirects + 1 {
+	h, most := *cmp.Or(c.redirected, &c.first), maxRedirects
+	if c.NeverPay {
+		most = maxReadRedirects
+	}
+	for range most + 1 {
 		resp, err := c.unpaid(ctx, h, receipts.Signed{})
 		if err != nil {
 			return nil, h, err
@@ -49,7 +56,7 @@ func (c *call) probe(ctx context.Context) (*http.Response, hop, error) {
 		}
 		h = h.redirect(methodAfter(resp.StatusCode, h.method), location)
 	}
-	return nil, h, fault.New(CodeRequestFailed, "%s redirected more than %d times. Nothing was paid.", c.first.host(), maxRedirects)
+	return nil, h, fault.New(CodeRequestFailed, "%s redirected more than %d times. Nothing was paid.", c.first.host(), most)
 }
 
 func (c *call) unpaid(ctx context.Context, h hop, proof receipts.Signed) (*http.Response, error) {

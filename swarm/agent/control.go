@@ -85,7 +85,7 @@ func resume(w *wallet.Wallet, id, why string) (*Job, error) {
 }
 
 func (j *Job) retake(tx *store.Tx, r swarm.Run, why string) error {
-	if s, ok := swarm.Get(tx, r.Swarm); r.Swarm != "" && (!ok || !s.Has(r.Member) || s.CreatedAt.After(r.StartedAt)) {
+	if s, ok := swarm.Get(tx, r.Swarm); r.Swarm != "" && (!ok || !s.Hosts(r)) {
 		return fault.New(swarm.CodeMemberNotFound, "%s is no longer in the swarm %s, so its run cannot go on.", accounts.NameOf(tx, r.Member), r.Swarm)
 	}
 	return j.take(tx, r, why)
@@ -125,7 +125,10 @@ func Stop(ctx context.Context, w *wallet.Wallet, swarmName, id string) (Stopping
 	asked := map[string]bool{}
 	err := w.DB().Update(func(tx *store.Tx) (err error) {
 		if runs, s.Swarm, err = selected(w, tx, swarmName, id, 0); id == "" {
-			runs = slices.DeleteFunc(runs, func(r swarm.Run) bool { return !r.State.Active() && !owes(r) })
+			runs = slices.DeleteFunc(runs, func(r swarm.Run) bool {
+				_, _, cutOff := unstarted(tx, r)
+				return !r.State.Active() && !owes(r) && !cutOff
+			})
 		}
 		for _, r := range runs {
 			asked[r.ID] = askToStop(w, tx, r)
@@ -137,13 +140,22 @@ func Stop(ctx context.Context, w *wallet.Wallet, swarmName, id string) (Stopping
 	}
 	waiting, cancel := context.WithTimeout(ctx, stopPatience)
 	defer cancel()
-	for _, r := range runs {
-		if err := await(waiting, w, r.ID); err != nil {
+	var unsettled error
+	for i := 0; i < len(runs); i++ { // which grows
+		if err := await(waiting, w, runs[i].ID); err != nil {
 			return s, err
 		}
-		if r.Delegated {
-			giveBack(ctx, w, r.ID)
+		if runs[i].Delegated {
+			giveBack(ctx, w, runs[i].ID)
+			continue
 		}
+		child, err := recall(ctx, w, runs[i].ID)
+		if unsettled = cmp.Or(unsettled, err); child.ID != "" {
+			runs, asked[child.ID] = append(runs, child), true
+		}
+	}
+	if unsettled != nil {
+		return s, unsettled
 	}
 	return s, w.DB().View(func(tx *store.Tx) error {
 		for _, r := range runs {

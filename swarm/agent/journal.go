@@ -93,6 +93,12 @@ type Line struct {
 	Event
 	// Budget is the run's, if it has one.
 	Budget *chain.Amount `json:"budgetAtomic,omitempty"`
+	// Abreast says that other members work on the task at the same time.
+	Abreast bool `json:"-"`
+}
+
+func lineOf(tx *store.Tx, r swarm.Run, e Event) Line {
+	return Line{RunID: r.ID, Member: accounts.NameOf(tx, r.Member), Event: e, Budget: r.Budget, Abreast: r.Parent != "" && !r.Delegated}
 }
 
 // record adds e to a run's journal and, if it is of lasting interest, to the
@@ -110,7 +116,7 @@ func record(tx *store.Tx, r swarm.Run, e entry) Line {
 	if name := e.auditName(); name != "" {
 		audit.Record(tx, member.Event("agent.run."+name, r.ID))
 	}
-	return Line{RunID: r.ID, Member: member.Name, Event: e.Event, Budget: r.Budget}
+	return lineOf(tx, r, e.Event)
 }
 
 func (e entry) auditName() string {
@@ -151,7 +157,7 @@ func Logs(ctx context.Context, w *wallet.Wallet, id string, follow bool, show fu
 			for _, r := range runs {
 				for key, e := range journal.Scan(tx, store.Range{Prefix: r.ID + "/", After: seen[r.ID]}) {
 					seen[r.ID] = key
-					lines = append(lines, Line{RunID: r.ID, Member: accounts.NameOf(tx, r.Member), Event: e.Event, Budget: r.Budget})
+					lines = append(lines, lineOf(tx, r, e.Event))
 				}
 				working = working || inHand(swarm.StateOf(w, tx, r))
 			}

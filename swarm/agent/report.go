@@ -8,6 +8,7 @@ import (
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/clock"
+	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/router"
@@ -40,7 +41,9 @@ type Report struct {
 	Task      string `json:"task,omitempty"`
 	StartedAt string `json:"startedAt,omitempty"`
 	EndedAt   string `json:"endedAt,omitempty"`
-	Steps     int    `json:"steps"`
+	// ExitCode is there once it has ended: 0 if it finished, 3 with a payment in doubt, else 1.
+	ExitCode *int `json:"exitCode,omitempty"`
+	Steps    int  `json:"steps"`
 
 	Answer *string `json:"answer"`
 	// AnswerCut says that asking for this run alone gives more.
@@ -81,7 +84,7 @@ func reportOf(w *wallet.Wallet, tx *store.Tx, r swarm.Run, answerLength int) Rep
 	case r.State == swarm.RunWaiting:
 		v.StoppedBecause = &swarm.Stop{Reason: ReasonNotApproved, Detail: "What it waited for was denied, or lapsed.", Next: resume}
 	case !state.Active():
-		v.EndedAt = clock.ISO(r.ChangedAt)
+		v.EndedAt, v.ExitCode = clock.ISO(r.ChangedAt), new(v.exitCode())
 	}
 	if state == swarm.RunFailed {
 		v.Status = ReasonError
@@ -95,6 +98,16 @@ func reportOf(w *wallet.Wallet, tx *store.Tx, r swarm.Run, answerLength int) Rep
 		v.Next = "vapi runs stop " + r.ID // which gives back what it left
 	}
 	return v
+}
+
+func (r Report) exitCode() int {
+	switch {
+	case r.RunID == "" || r.State == swarm.RunFinished: // a member that was skipped has not failed
+		return 0
+	case r.StoppedBecause != nil && r.StoppedBecause.InDoubt:
+		return fault.ExitUnknown
+	}
+	return fault.ExitFailure
 }
 
 // A Listing is some runs, newest first, or one and those under it.
@@ -212,6 +225,14 @@ func (j *Job) AddBalances(ctx context.Context, o *Outcome) {
 // Going reports whether a process is still working on one of the runs.
 func (o Outcome) Going() bool {
 	return slices.ContainsFunc(o.Members, func(r Report) bool { return inHand(r.State) })
+}
+
+// ExitCode is that of the run which fared worst. One that has not ended counts as failed.
+func (o Outcome) ExitCode() (code int) {
+	for _, r := range o.Members {
+		code = max(code, r.exitCode())
+	}
+	return code
 }
 
 // Unfinished returns the runs that ended otherwise than by finishing, or have not ended.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/vapi/vapi/accounts"
+	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/internal/store"
@@ -127,6 +128,13 @@ func (t *turn) refresh(ctx context.Context) error {
 		if t.run, _ = swarm.GetRun(tx, t.run.ID); t.run.StopAsked {
 			return stopped(ReasonStopped, "", "")
 		}
+		for _, id := range t.run.Bounds.Budgets {
+			if b, _, ok := receipts.GetBudget(tx, id, clock.Now()); !ok || (!b.Until.IsZero() && !clock.Now().Before(b.Until)) {
+				h := stopped(ReasonStopped, "The token that started it has been revoked, or has expired.", "")
+				h.Code = receipts.CodeBudgetEnded
+				return h
+			}
+		}
 		if t.account, t.profile, err = find(t.w, tx, ""); err != nil {
 			return err
 		}
@@ -186,8 +194,10 @@ func (t *turn) intent() (e entry) {
 
 // requestID names the call being made, so that it moves money at most once.
 // The model's own ids play no part: it may repeat them.
-func (t *turn) requestID() string {
-	return fmt.Sprintf("%s:step-%d-%d", t.run.ID, t.run.Steps, t.index)
+func (t *turn) requestID() string { return requestID(t.run.ID, t.run.Steps, t.index) }
+
+func requestID(run string, step, index int) string {
+	return fmt.Sprintf("%s:step-%d-%d", run, step, index)
 }
 
 // cannotThink reports whether a run waits for leave to pay its model. No call

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/clock"
@@ -19,14 +18,16 @@ import (
 	"github.com/vapi/vapi/wallet"
 )
 
-// returnPatience bounds giving back what a child left, which goes on after its
-// lead has been stopped.
-const returnPatience = time.Minute
-
 // A delegation names the run that a call starts, before its money moves.
 type delegation struct {
 	Child  string        `json:"child"`
 	Member chain.Address `json:"member"`
+}
+
+// run is the child, once it has been sent its budget.
+func (d delegation) run(lead swarm.Run, in arguments, sent chain.Amount) swarm.Run {
+	return swarm.Run{ID: d.Child, Member: d.Member, Swarm: lead.Swarm, Parent: lead.ID, Delegated: true,
+		Task: strings.TrimSpace(in.text("task")), Bounds: lead.Bounds, Budget: &sent, StartedAt: clock.Now()}
 }
 
 func (t *turn) allocate(ctx context.Context, in arguments) (outcome, error) {
@@ -110,8 +111,7 @@ func (t *turn) delegate(ctx context.Context, in arguments) (outcome, error) {
 		if drawn == nil {
 			return refusal, err
 		}
-		child = swarm.Run{ID: d.Child, Member: d.Member, Swarm: t.run.Swarm, Parent: t.run.ID, Delegated: true,
-			Task: strings.TrimSpace(in.text("task")), Bounds: t.run.Bounds, Budget: new(chain.Amount(drawn.SentUSD))}
+		child = d.run(t.run, in, chain.Amount(drawn.SentUSD))
 	}
 	if child, err = t.runChild(ctx, child); err != nil {
 		return outcome{}, err
@@ -174,7 +174,7 @@ func (t *turn) runChild(ctx context.Context, child swarm.Run) (swarm.Run, error)
 		} else {
 			s, _ := swarm.Get(tx, child.Swarm)
 			member, _ := s.Member(child.Member.String()) // it has just been paid
-			why, child.Role, child.StartedAt = EventStart, member.Role, clock.Now()
+			why, child.Role = EventStart, member.Role
 		}
 		// From here on its record is what says that it has money to give back.
 		if lead, _ := swarm.GetRun(tx, t.run.ID); lead.StopAsked {
@@ -200,59 +200,4 @@ func getRun(w *wallet.Wallet, id string) (swarm.Run, error) {
 		r, _ := swarm.GetRun(tx, id)
 		return r, nil
 	})
-}
-
-// owes reports whether r is delegated, and has yet to give back what it left.
-func owes(r swarm.Run) bool { return r.Delegated && r.Returned == nil }
-
-// giveBack returns to the treasury what a delegated run that is over has left of
-// its budget. If that fails the money stays with the member, and the run's
-// journal and report say so.
-func giveBack(ctx context.Context, w *wallet.Wallet, id string) []Line {
-	child, err := store.Write(w.DB(), func(tx *store.Tx) (swarm.Run, error) {
-		r, _ := swarm.GetRun(tx, id)
-		if over(r) && r.Left == nil {
-			r.Left = new(max(*r.Budget-spent(tx, r.BudgetID()), 0))
-			swarm.PutRun(tx, r)
-		}
-		return r, nil
-	})
-	if err != nil || !over(child) || !owes(child) {
-		return nil
-	}
-	returned, err := sendBack(ctx, w, child)
-	crash.Point("run-after-return")
-	lines, _ := store.Write(w.DB(), func(tx *store.Tx) ([]Line, error) { // unrecorded, it is asked for again under the same id
-		r, _ := swarm.GetRun(tx, id)
-		e := entry{Event: Event{Kind: EventReturn, Status: callOK, Text: fmt.Sprintf("Gave %s back to the treasury.", returned)}}
-		switch {
-		case err != nil:
-			e.Status, e.Text = callFailed, fmt.Sprintf("The %s that it left is not back in the treasury. %v", *r.Left, err)
-		case !owes(r):
-			return nil, nil
-		default:
-			r.Returned = &returned
-			swarm.PutRun(tx, r)
-		}
-		return []Line{record(tx, r, e)}, nil
-	})
-	return lines
-}
-
-func sendBack(ctx context.Context, w *wallet.Wallet, child swarm.Run) (chain.Amount, error) {
-	s, err := swarmOf(w, child)
-	if *child.Left == 0 || fault.Is(err, swarm.CodeNotFound) || (err == nil && !s.Has(child.Member)) {
-		return 0, nil // a member that leaves takes nothing with it
-	} else if err != nil {
-		return 0, err
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), returnPatience)
-	defer cancel()
-	caller := callerOf(child)
-	caller.Budgets = nil
-	drawn, err := s.Return(ctx, w.As(caller), swarm.DrawRequest{Member: child.Member, Amount: *child.Left, RequestID: child.ID + ":return"})
-	if err == nil && drawn.Status == swarm.StatusIncomplete {
-		err = drawn.Movement.Err()
-	}
-	return chain.Amount(drawn.SentUSD), err
 }

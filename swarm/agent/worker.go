@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/vapi/vapi/internal/clock"
@@ -22,12 +21,15 @@ import (
 	"github.com/vapi/vapi/wallet"
 )
 
-var workerArgs atomic.Pointer[[]string]
-
-// UseWorkers says that this program, run with these arguments, calls [Work]. In
-// a program that does not say so, a detached job goes on in a goroutine, and
-// needs resuming if the program ends first.
-func UseWorkers(args ...string) { workerArgs.Store(&args) }
+// Workers say how to start a process for a detached job. With the zero value the
+// job goes on in a goroutine, and needs resuming if the program ends first.
+type Workers struct {
+	// Args make this same program call [Work].
+	Args []string
+	// Password is the vault's, if a person typed it. A worker finds a session, the
+	// keyring or the environment's by itself.
+	Password string
+}
 
 // An order is what a worker reads from its standard input. The password comes
 // that way so that no other process can list it.
@@ -44,11 +46,9 @@ type acceptance struct {
 }
 
 // Detach hands the job to a process of its own, and returns once that has
-// opened the vault and taken the runs. Password is the vault's, if a person
-// typed it: a worker finds a session, the keyring or the environment's by itself.
-func (j *Job) Detach(password string) error {
-	args := workerArgs.Load()
-	if args == nil {
+// opened the vault and taken the runs.
+func (j *Job) Detach(to Workers) error {
+	if len(to.Args) == 0 {
 		go j.Run(context.Background(), Hooks{}) //nolint:errcheck // a run whose end was not stored shows as unknown
 		return nil
 	}
@@ -56,14 +56,14 @@ func (j *Job) Detach(password string) error {
 	if err := handOver(j.w, j.runs); err != nil {
 		return err
 	}
-	o := order{Password: password}
+	o := order{Password: to.Password}
 	if o.Password == "" {
 		o.Password, _ = vault.EnvPassword() // the vault is open, so it has no need of one that cannot be read
 	}
 	for _, h := range j.runs {
 		o.Runs = append(o.Runs, h.id)
 	}
-	err := spawn(j.w.Home(), *args, o)
+	err := spawn(j.w.Home(), to.Args, o)
 	if err == nil {
 		return nil
 	}
