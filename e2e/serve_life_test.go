@@ -15,6 +15,7 @@ import (
 	httpgateway "github.com/vapi/vapi/gateway"
 	"github.com/vapi/vapi/internal/sandbox/seller"
 	"github.com/vapi/vapi/receipts"
+	"github.com/vapi/vapi/swarm/agent"
 	"github.com/vapi/vapi/wallet"
 )
 
@@ -43,7 +44,7 @@ func TestServeCutsOffAtShutdownAndDoesNotPayAgain(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	stopped := make(chan error)
-	go func() { stopped <- listening.Serve(ctx, opened, slog.New(slog.DiscardHandler)) }()
+	go func() { stopped <- listening.Serve(ctx, opened, agent.Workers{}, slog.New(slog.DiscardHandler)) }()
 
 	s, release := stalled(w, "data: 1\n\n", "data: 2\n\n")
 	resp, err := holder{&gateway{world: w, url: listening.URL(), client: next.client}, ci.secret}.open(t.Context(), "GET", "/pay/"+s.URL, "")
