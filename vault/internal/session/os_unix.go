@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,9 +15,6 @@ const (
 	shortTempDir = "/tmp" // TMPDIR may be as long as the home
 	errRefused   = unix.ECONNREFUSED
 )
-
-// detached keeps the holder alive when the terminal that started it closes.
-func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
 // harden keeps this process's memory out of core dumps and debuggers.
 func harden() error {

@@ -2,7 +2,6 @@ package session
 
 import (
 	"net"
-	"syscall"
 
 	"golang.org/x/sys/windows"
 )
@@ -11,11 +10,6 @@ const (
 	shortTempDir = "" // the user's own
 	errRefused   = windows.WSAECONNREFUSED
 )
-
-// detached keeps the holder alive when the console that started it closes.
-func detached() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS | windows.CREATE_NEW_PROCESS_GROUP}
-}
 
 // harden keeps this process's memory out of Windows Error Reporting.
 func harden() error {

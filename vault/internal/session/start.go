@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/vapi/vapi/internal/detach"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/vault/internal/safefile"
 )
@@ -38,7 +39,7 @@ func Start(home, exe string, args []string, vaultKey []byte, expiresAt time.Time
 
 func spawn(exe string, args []string, h handover) error {
 	holder := exec.Command(exe, args...)
-	holder.SysProcAttr = detached()
+	holder.SysProcAttr = detach.Attributes()
 	// The caller's own environment may hold the password.
 	holder.Env = []string{"VAPI_HOME=" + h.Home}
 	stdin, err := holder.StdinPipe()
