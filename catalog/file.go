@@ -13,6 +13,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/vapi/vapi/internal/bom"
 	"github.com/vapi/vapi/internal/netguard"
 )
 
@@ -54,7 +55,7 @@ func (f *file) load() (s shelf, _ error) {
 	if err != nil {
 		return s, err
 	}
-	if data = withoutBOM(data); !utf8.Valid(data) {
+	if data = bom.Strip(data); !utf8.Valid(data) {
 		return s, errors.New("it is not saved as UTF-8")
 	}
 	v, err := decode(data)

@@ -8,9 +8,7 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/vapi/vapi/internal/bom"
 	"github.com/vapi/vapi/internal/safetext"
 )
 
@@ -90,7 +88,7 @@ func exact(s string) bool { return s != "" && s == line(s, maxID) }
 
 // decode reads one JSON value, with or without a byte order mark.
 func decode(data []byte) (v any, err error) {
-	data = withoutBOM(data)
+	data = bom.Strip(data)
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	err = decoder.Decode(&v)
@@ -104,11 +102,6 @@ func decode(data []byte) (v any, err error) {
 		return nil, errors.New("it goes on after its JSON ends")
 	}
 	return v, nil
-}
-
-func withoutBOM(data []byte) []byte {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return text
 }
 
 // typed decodes v into a struct of ours, or returns nil if it does not fit.

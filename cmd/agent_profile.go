@@ -13,11 +13,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/bom"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/swarm"
@@ -104,7 +103,7 @@ func (a *app) readInstructions(path string) (string, error) {
 		defer file.Close()
 	}
 	const most = utf8.UTFMax * swarm.MaxInstructions
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), most+1))
+	text, err := io.ReadAll(io.LimitReader(bom.NewReader(file), most+1))
 	switch {
 	case err != nil:
 		return "", fault.Usage(fault.InvalidInput, "The instructions cannot be read: %v.", err)

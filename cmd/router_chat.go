@@ -6,9 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/vapi/vapi/internal/bom"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/router"
@@ -69,8 +68,8 @@ func (a *app) readPrompt(c *cobra.Command, argument string) (string, error) {
 	if len(piped) > wallet.MaxRequestBody {
 		return "", usage(c, "A prompt may have at most %d MiB.", wallet.MaxRequestBody>>20)
 	}
-	prompt, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(piped))
-	if err != nil || strings.TrimSpace(prompt) == "" {
+	prompt := string(bom.Strip(piped))
+	if strings.TrimSpace(prompt) == "" {
 		return "", usage(c, "There is no prompt on standard input.")
 	}
 	return prompt, nil

@@ -7,9 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/vapi/vapi/internal/bom"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/vault/internal/keyfile"
 )
@@ -77,7 +75,7 @@ func readPasswordFile(path string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxPasswordFileSize+1))
+	text, err := io.ReadAll(io.LimitReader(bom.NewReader(file), maxPasswordFileSize+1))
 	password := strings.TrimSpace(string(text))
 	switch {
 	case err != nil:

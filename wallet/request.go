@@ -11,10 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/bom"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/netguard"
 	"github.com/vapi/vapi/internal/safetext"
@@ -189,7 +187,7 @@ func (h *hop) prepareBody() error {
 	if contentType != "" && !isJSON(contentType) {
 		return nil
 	}
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), h.body)
+	text := bom.Strip(h.body)
 	start := bytes.TrimSpace(text)
 	switch {
 	case json.Valid(text):

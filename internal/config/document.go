@@ -9,9 +9,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/vapi/vapi/internal/bom"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/netguard"
 	"github.com/vapi/vapi/internal/safetext"
@@ -40,7 +39,7 @@ func readDocument(path string) (*document, error) {
 		return nil, fault.New(Invalid, "cannot read the settings: %w", err)
 	}
 	defer file.Close()
-	text, err := netguard.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes, path)
+	text, err := netguard.ReadAll(bom.NewReader(file), maxFileBytes, path)
 	if err != nil {
 		return nil, fault.New(Invalid, "cannot read the settings: %w", err)
 	}

@@ -10,9 +10,8 @@ import (
 	"strings"
 
 	"github.com/natefinch/atomic"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/vapi/vapi/internal/bom"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/netguard"
 )
@@ -48,7 +47,7 @@ func readFile(path string) (*file, error) {
 	source, err := os.Open(path)
 	if f.existed = err == nil; f.existed {
 		defer source.Close()
-		f.text, err = netguard.ReadAll(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxFileBytes, "the file")
+		f.text, err = netguard.ReadAll(bom.NewReader(source), maxFileBytes, "the file")
 	}
 	if err == nil || os.IsNotExist(err) {
 		f.values, err = f.decode(f.text)

@@ -6,9 +6,7 @@ import (
 	"io/fs"
 	"os"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/vapi/vapi/internal/bom"
 	"github.com/vapi/vapi/internal/fault"
 )
 
@@ -16,7 +14,7 @@ const maxTextSize = 64 << 10
 
 // ReadText returns a phrase, key or keystore as any editor may have saved it.
 func ReadText(r io.Reader) (string, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxTextSize+1))
+	text, err := io.ReadAll(io.LimitReader(bom.NewReader(r), maxTextSize+1))
 	if err != nil {
 		return "", unreadable(err)
 	}

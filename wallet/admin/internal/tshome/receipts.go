@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/bom"
 	"github.com/vapi/vapi/receipts"
 )
 
@@ -70,7 +71,7 @@ func (h *Home) Receipts(each func(receipts.Imported) error) (left int, err error
 		return 0, h.unreadable(name, err)
 	}
 	defer file.Close()
-	lines, networks := bufio.NewScanner(asText(file)), chain.Known()
+	lines, networks := bufio.NewScanner(bom.NewReader(file)), chain.Known()
 	lines.Buffer(nil, maxLineSize)
 	for lines.Scan() {
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {

@@ -14,11 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/bom"
 	"github.com/vapi/vapi/internal/fault"
 )
 
@@ -279,13 +277,11 @@ func (h *Home) decode(name string, into any) error {
 		return h.unreadable(name, err)
 	}
 	defer file.Close()
-	if err := json.NewDecoder(io.LimitReader(asText(file), maxFileSize)).Decode(into); err != nil {
+	if err := json.NewDecoder(io.LimitReader(bom.NewReader(file), maxFileSize)).Decode(into); err != nil {
 		return h.unreadable(name, err)
 	}
 	return nil
 }
-
-func asText(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
 
 func (h *Home) checkVersion(name string, version, known int) error {
 	if version > known {
