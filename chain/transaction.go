@@ -12,6 +12,8 @@ import (
 	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/ethereum/go-ethereum/rlp"
 	"golang.org/x/crypto/sha3"
+
+	"github.com/vapi/vapi/internal/clock"
 )
 
 const (
@@ -161,9 +163,7 @@ func (c *Client) AwaitTransaction(ctx context.Context, hash Hash) error {
 		case receipt.Status != nil:
 			return nil
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 	}

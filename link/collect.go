@@ -8,6 +8,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/store"
 )
 
@@ -36,10 +37,8 @@ func (c *Client) Collect(ctx context.Context) error {
 		return nil
 	}
 	for {
-		select {
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, collectEvery) {
 			return ctx.Err()
-		case <-time.After(collectEvery):
 		}
 		open, err := store.Read(c.DB, OpenGrants)
 		if err != nil {

@@ -102,10 +102,8 @@ func (c *Client) Await(ctx context.Context, g Grant) (Link, error) {
 
 // pollInTurn waits until g is due and polls, unless another process just has.
 func (c *Client) pollInTurn(ctx context.Context, g Grant) error {
-	select {
-	case <-ctx.Done():
+	if !clock.Sleep(ctx, g.untilPoll()) {
 		return ctx.Err()
-	case <-time.After(g.untilPoll()):
 	}
 	return c.locked(ctx, g.Address, func(ctx context.Context) error {
 		if now, err := c.grantOf(g.Address); err != nil || !now.Open() || !now.NextPoll.Equal(g.NextPoll) {

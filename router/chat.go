@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/netguard"
 	"github.com/vapi/vapi/wallet"
@@ -112,9 +113,7 @@ func patiently(ctx context.Context, request func() (*Answer, error)) (*Answer, e
 		if waited += wait; waited > rateLimitPatience {
 			return nil, err
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, wait) {
 			return nil, err
 		}
 	}

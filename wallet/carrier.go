@@ -11,6 +11,7 @@ import (
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/crash"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/safetext"
@@ -270,7 +271,7 @@ func (c *carriers) confirm(ctx context.Context, parcels []*parcel) {
 		parcels = slices.DeleteFunc(slices.Clone(parcels), func(p *parcel) bool {
 			return p.State != receipts.Open || time.Since(started) >= p.patience
 		})
-		if len(parcels) > 0 && !sleep(ctx, pause) {
+		if len(parcels) > 0 && !clock.Sleep(ctx, pause) {
 			return
 		}
 	}
@@ -282,16 +283,6 @@ func (p *parcel) end(told bool) error {
 		p.reply.Error = receipts.Failure{}
 	}
 	return p.attempt.End(p.reply, told && p.State == receipts.Paid)
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // together does the work for each item, many at a time.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/crash"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/safetext"
@@ -80,7 +81,7 @@ func (w *Wallet) Move(ctx context.Context, r MoveRequest) (Movement, error) {
 		if !errors.Is(err, receipts.ErrStale) && !errors.Is(err, receipts.ErrRepeat) {
 			return m, err
 		}
-		if !sleep(ctx, joinEvery) {
+		if !clock.Sleep(ctx, joinEvery) {
 			return Movement{}, stopped(ctx)
 		}
 	}
@@ -239,7 +240,7 @@ func (w *Wallet) makeWay(ctx context.Context, of ...chain.Address) ([]receipts.M
 		case err != nil || len(open) == 0:
 			return nil, err
 		case attended && time.Now().Before(deadline):
-			if !sleep(ctx, 2*joinEvery) {
+			if !clock.Sleep(ctx, 2*joinEvery) {
 				return nil, stopped(ctx)
 			}
 		case asked:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/crash"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
@@ -61,7 +62,7 @@ func (w *Wallet) resumeMovement(ctx context.Context, m receipts.Movement, p rece
 		if m, err = w.ledger.Attend(before.ID, p); !errors.Is(err, receipts.ErrRunning) {
 			break
 		}
-		if !sleep(ctx, 2*joinEvery) {
+		if !clock.Sleep(ctx, 2*joinEvery) {
 			return Movement{}, before.Unfinished()
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/receipts"
@@ -87,9 +88,7 @@ func (w *Wallet) join(ctx context.Context, e receipts.Entry) (receipts.Entry, er
 		if err != nil || !running {
 			return now, err
 		}
-		select {
-		case <-time.After(joinEvery):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, joinEvery) {
 			return now, stillRunning(now)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package clock tells the time by which caps reset and guards end, and writes
-// it the one way that results show it.
+// Package clock tells the time by which caps reset and guards end, writes it
+// the one way that results show it, and waits.
 package clock
 
 import "time"
