@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/plainjson"
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/wallet"
 )
@@ -38,9 +39,7 @@ func (s *streams) say(result any, message string) error {
 
 func (s *streams) printJSON(value any) error {
 	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	if err := plainjson.NewEncoder(&line).Encode(value); err != nil {
 		return err
 	}
 	if s.outTerminal {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"unicode/utf8"
+
+	"github.com/vapi/vapi/internal/plainjson"
 )
 
 // Content is a body, or a piece of one, as JSON can carry it.
@@ -45,17 +47,9 @@ func pieceOf(piece []byte, header http.Header, limit int64) Content {
 	switch {
 	case len(piece) == 0:
 	case utf8.Valid(piece) && !bytes.Contains(piece, []byte{0}):
-		c.Body = quote(string(piece))
+		c.Body = plainjson.Of(string(piece))
 	default:
-		c.Body, c.BodyEncoding = quote(piece), "base64"
+		c.Body, c.BodyEncoding = plainjson.Of(piece), "base64"
 	}
 	return c
-}
-
-func quote[T string | []byte](value T) json.RawMessage {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // strings and bytes always encode
-	return bytes.TrimSpace(b.Bytes())
 }

@@ -5,12 +5,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/csv"
-	"encoding/json"
 	"io"
 	"iter"
 	"strings"
 
 	"github.com/vapi/vapi/internal/clock"
+	"github.com/vapi/vapi/internal/plainjson"
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/receipts"
 )
@@ -82,8 +82,7 @@ func (w *Wallet) rows(ctx context.Context, r StatsRequest) (iter.Seq2[receipts.R
 func writeRows[T any](out io.Writer, format string, rows iter.Seq2[T, error], cells func(T) []receipts.Cell) error {
 	const flushAt = 64 << 10
 	var page bytes.Buffer
-	table, array := csv.NewWriter(&page), json.NewEncoder(&page)
-	array.SetEscapeHTML(false)
+	table, array := csv.NewWriter(&page), plainjson.NewEncoder(&page)
 	writeLine := func(row T, field func(receipts.Cell) string) error {
 		var line []string
 		for _, cell := range cells(row) {

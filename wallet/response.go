@@ -12,6 +12,7 @@ import (
 	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/netguard"
+	"github.com/vapi/vapi/internal/plainjson"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/receipts"
 )
@@ -207,7 +208,7 @@ func paidResponse(account string, e receipts.Entry, network chain.Network, heade
 	_ = json.Unmarshal(e.Reply.Evidence, &p.Settlement) // there may be none
 	delete(p.Settlement, "explorerUrl")                 // a link that we show is ours
 	if link := network.TxURL(e.Transaction); p.Settlement != nil && link != "" && e.Transaction != (chain.Hash{}) {
-		p.Settlement["explorerUrl"] = quote(link)
+		p.Settlement["explorerUrl"] = plainjson.Of(link)
 	}
 	if proof := header.Get("X-Vapi-Payment-Proof"); proof != "" {
 		p.Proof = &proof

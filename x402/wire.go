@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/vapi/vapi/internal/plainjson"
 )
 
 // An object is a JSON object whose values are still raw. Seller JSON is never
@@ -125,13 +127,11 @@ func decodeHeader(value string) (object, json.RawMessage, error) {
 // encodeHeader returns v as JSON in padded standard base64, the only form that
 // every seller reads.
 func encodeHeader(v any) (string, error) {
-	var data bytes.Buffer
-	encoder := json.NewEncoder(&data)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
+	data, err := plainjson.Marshal(v)
+	if err != nil {
 		return "", err
 	}
-	value := base64.StdEncoding.EncodeToString(bytes.TrimSpace(data.Bytes()))
+	value := base64.StdEncoding.EncodeToString(data)
 	if len(value) > MaxHeader {
 		return "", unsupported("answering it would take a header over the limit of %d KiB", MaxHeader>>10)
 	}
