@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/lockfile"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/vault"
 )
@@ -106,14 +104,10 @@ func (c *Client) active(address chain.Address) (Link, error) {
 // wait ends with ctx: a token that the service gives once has to be stored even
 // if its caller has left.
 func (c *Client) locked(ctx context.Context, address chain.Address, fn func(context.Context) error) error {
-	dir := filepath.Join(c.Home, "links")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	unlock, err := lockfile.Lock(ctx, filepath.Join(c.Home, "links", address.String()+".lock"))
+	if err != nil {
 		return fmt.Errorf("lock the account's link: %w", err)
 	}
-	lock := flock.New(filepath.Join(dir, address.String()+".lock"), flock.SetPermissions(0o600))
-	defer lock.Close()
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
-		return fmt.Errorf("lock the account's link: %w", err)
-	}
+	defer unlock()
 	return fn(context.WithoutCancel(ctx))
 }

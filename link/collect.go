@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/vapi/vapi/internal/clock"
+	"github.com/vapi/vapi/internal/lockfile"
 	"github.com/vapi/vapi/internal/store"
 )
 
@@ -28,14 +27,14 @@ func OpenGrants(tx *store.Tx) (open []Grant, _ error) {
 // Collect polls all the home's grants until none can be approved any more. It
 // leaves that to another process that is already at it.
 func (c *Client) Collect(ctx context.Context) error {
-	lock := flock.New(filepath.Join(c.Home, "links", "collect.lock"), flock.SetPermissions(0o600))
-	defer lock.Close()
 	// The other may be about to leave, having missed the latest grant.
 	turn, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if ours, _ := lock.TryLockContext(turn, 50*time.Millisecond); !ours {
-		return nil
+	unlock, err := lockfile.Lock(turn, filepath.Join(c.Home, "links", "collect.lock"))
+	if err != nil {
+		return nil //nolint:nilerr // it is the other's turn
 	}
+	defer unlock()
 	for {
 		if !clock.Sleep(ctx, collectEvery) {
 			return ctx.Err()

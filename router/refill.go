@@ -3,16 +3,14 @@ package router
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/lockfile"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/link"
 	"github.com/vapi/vapi/receipts"
@@ -120,13 +118,9 @@ func (m member) mayAdd(ctx context.Context, e receipts.Entry) bool {
 
 // lockPurchases keeps other processes from buying for the same owner.
 func (m member) lockPurchases(ctx context.Context) (unlock func(), err error) {
-	dir := filepath.Join(m.w.Home(), "links")
-	lock := flock.New(filepath.Join(dir, "balance-"+m.link.Owner.String()+".lock"), flock.SetPermissions(0o600))
-	if err = os.MkdirAll(dir, 0o700); err == nil {
-		_, err = lock.TryLockContext(ctx, 5*time.Millisecond)
-	}
+	unlock, err = lockfile.Lock(ctx, filepath.Join(m.w.Home(), "links", "balance-"+m.link.Owner.String()+".lock"))
 	if err != nil {
 		return nil, fault.New(wallet.CodeRequestFailed, "Waiting for another purchase of balance failed: %w. This call paid nothing.", err)
 	}
-	return func() { _ = lock.Close() }, nil
+	return unlock, nil
 }

@@ -11,13 +11,13 @@ import (
 	"time"
 
 	"github.com/ethereum/go-ethereum/common"
-	"github.com/gofrs/flock"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/crash"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/lockfile"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/receipts"
 )
@@ -231,11 +231,9 @@ func nodeWord(err error) error {
 
 // lockGas keeps every other process from choosing a nonce until unlock is called.
 func (w *Wallet) lockGas(ctx context.Context) (unlock func(), _ error) {
-	lock := flock.New(filepath.Join(w.dir, "gas.lock"), flock.SetPermissions(0o600))
 	ctx, cancel := context.WithTimeout(ctx, pooledPatience)
 	defer cancel()
-	_, err := lock.TryLockContext(ctx, joinEvery)
-	return func() { _ = lock.Close() }, err
+	return lockfile.Lock(ctx, filepath.Join(w.dir, "gas.lock"))
 }
 
 // A gasSender sends one account's transactions in order, under [Wallet.lockGas].

@@ -2,16 +2,17 @@ package config
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/gofrs/flock"
 	"github.com/natefinch/atomic"
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/lockfile"
 )
 
 // Set stores a value, as typed, under a dotted key. A list is a JSON array or
@@ -87,14 +88,11 @@ func needsEditor(d *document, dotted string) error {
 
 // edit replaces the file with a changed one, while no other process can.
 func edit(home string, change func(*document) (*document, error)) error {
-	if err := os.MkdirAll(home, 0o700); err != nil {
+	unlock, err := lockfile.Lock(context.Background(), filepath.Join(home, "config.lock"))
+	if err != nil {
 		return writeFailed(err)
 	}
-	lock := flock.New(filepath.Join(home, "config.lock"))
-	if err := lock.Lock(); err != nil {
-		return writeFailed(err)
-	}
-	defer lock.Close()
+	defer unlock()
 
 	d, err := readDocument(Path(home))
 	if err != nil {

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -12,12 +13,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/vapi/vapi/internal/audit"
 	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/crash"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/lockfile"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/vault"
 	"github.com/vapi/vapi/vault/secrets"
@@ -136,11 +136,11 @@ func (a *Admin) backupPassword(ask func() (string, error)) (string, error) {
 
 func (a *Admin) writeBackup(target string, keys *secrets.Vault, password string) (int64, error) {
 	// A home writes one backup at a time, so any draft of its own is a killed one's.
-	lock := flock.New(filepath.Join(a.w.Home(), "backup.lock"), flock.SetPermissions(0o600))
-	if err := lock.Lock(); err != nil {
+	unlock, err := lockfile.Lock(context.Background(), filepath.Join(a.w.Home(), "backup.lock"))
+	if err != nil {
 		return 0, err
 	}
-	defer lock.Close()
+	defer unlock()
 	draft, err := freshDraft(filepath.Dir(target), fmt.Sprintf(".vapi-backup-%08x.*.tmp", crc32.ChecksumIEEE([]byte(a.w.Home()))))
 	if err != nil {
 		return 0, err

@@ -16,31 +16,26 @@ import (
 
 	"github.com/vapi/vapi/internal/crash"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/lockfile"
 )
 
 // WriteFailed is the code of a change that could not be put on disk.
 const WriteFailed fault.Code = "vault_write_failed"
 
-const (
-	lockTimeout = time.Minute
-	lockRetry   = 5 * time.Millisecond
-)
+const lockTimeout = time.Minute
 
 // Locked runs change while no other process or goroutine holds path's lock.
 func Locked(path string, change func() error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return failed(path, err)
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
-	lock := lockOf(path)
-	defer func() { _ = lock.Close() }()
-	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
+	unlock, err := lockfile.Lock(ctx, lockOf(path))
+	if err != nil {
 		if ctx.Err() != nil {
 			err = errors.New("another process has held its lock for a minute")
 		}
 		return failed(path, err)
 	}
+	defer unlock()
 	crash.Point("vault.locked")
 	return change()
 }
@@ -79,14 +74,14 @@ func DropDraft(path string) {
 	if _, err := os.Lstat(draft); err != nil {
 		return
 	}
-	lock := lockOf(path)
+	lock := flock.New(lockOf(path))
 	defer func() { _ = lock.Close() }()
 	if locked, _ := lock.TryLock(); locked {
 		_ = os.Remove(draft) // else the next reader tries
 	}
 }
 
-func lockOf(path string) *flock.Flock { return flock.New(path+".lock", flock.SetPermissions(0o600)) }
+func lockOf(path string) string { return path + ".lock" }
 
 func stage(temp string, data []byte, verify func([]byte) error) error {
 	if err := os.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
