@@ -11,7 +11,6 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/ethereum/go-ethereum/rlp"
-	"golang.org/x/crypto/sha3"
 
 	"github.com/vapi/vapi/internal/clock"
 )
@@ -83,12 +82,7 @@ func (t Transaction) encode(signature ...any) []byte {
 }
 
 // TransactionHash returns the name of a signed transaction.
-func TransactionHash(signed []byte) (sum Hash) {
-	h := sha3.NewLegacyKeccak256()
-	h.Write(signed)
-	h.Sum(sum[:0])
-	return sum
-}
+func TransactionHash(signed []byte) Hash { return Keccak(signed) }
 
 // Fees returns an offer that still holds if the base fee doubles.
 func (c *Client) Fees(ctx context.Context) (Fees, error) {

@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"time"
 
-	"golang.org/x/crypto/sha3"
-
 	"github.com/vapi/vapi/chain"
 )
 
@@ -56,19 +54,19 @@ const (
 // A test holds the two equal.
 func (a Authorization) Digest(network chain.Network) chain.Hash {
 	domain := hashStruct(domainType,
-		keccak([]byte(network.DomainName)), keccak([]byte(network.DomainVersion)),
+		chain.Keccak([]byte(network.DomainName)), chain.Keccak([]byte(network.DomainVersion)),
 		word(network.ChainID), network.USDC.Word())
 	transfer := hashStruct(transferType,
 		a.From.Word(), a.To.Word(), word(a.Value), word(a.ValidAfter), word(a.ValidBefore), a.Nonce)
-	return keccak([]byte{0x19, 0x01}, domain[:], transfer[:])
+	return chain.Keccak([]byte{0x19, 0x01}, domain[:], transfer[:])
 }
 
 func hashStruct(typ string, fields ...chain.Hash) chain.Hash {
-	encoded := keccak([]byte(typ)).Bytes()
+	encoded := chain.Keccak([]byte(typ)).Bytes()
 	for _, field := range fields {
 		encoded = append(encoded, field[:]...)
 	}
-	return keccak(encoded)
+	return chain.Keccak(encoded)
 }
 
 // word returns n as a uint256. A negative n, which nothing here makes, is
@@ -76,13 +74,4 @@ func hashStruct(typ string, fields ...chain.Hash) chain.Hash {
 func word[N ~int64 | ~uint64](n N) (w chain.Hash) {
 	binary.BigEndian.PutUint64(w[len(w)-8:], uint64(max(n, 0)))
 	return w
-}
-
-func keccak(parts ...[]byte) (sum chain.Hash) {
-	h := sha3.NewLegacyKeccak256()
-	for _, part := range parts {
-		h.Write(part)
-	}
-	h.Sum(sum[:0])
-	return sum
 }

@@ -101,5 +101,5 @@ func isTime(s string) bool {
 
 // PersonalDigest returns the EIP-191 hash that personal_sign signs for text.
 func PersonalDigest(text string) chain.Hash {
-	return keccak(fmt.Appendf(nil, "\x19Ethereum Signed Message:\n%d%s", len(text), text))
+	return chain.Keccak(fmt.Appendf(nil, "\x19Ethereum Signed Message:\n%d%s", len(text), text))
 }

@@ -14,9 +14,9 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/scrypt"
-	"golang.org/x/crypto/sha3"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/vault"
 )
@@ -125,9 +125,7 @@ func (k *Keystore) openEthereum(password string) (PrivateKey, error) {
 		return PrivateKey{}, err
 	}
 	defer clear(derived)
-	keccak := sha3.NewLegacyKeccak256()
-	keccak.Write(slices.Concat(derived[16:], ciphertext))
-	if subtle.ConstantTimeCompare(keccak.Sum(nil), mac) != 1 {
+	if subtle.ConstantTimeCompare(chain.Keccak(derived[16:], ciphertext).Bytes(), mac) != 1 {
 		return PrivateKey{}, wrongKeystorePassword()
 	}
 	block, err := aes.NewCipher(derived[:16])

@@ -9,7 +9,6 @@ import (
 
 	"github.com/blinklabs-io/go-bip39"
 	"github.com/decred/dcrd/dcrec/secp256k1/v4"
-	"golang.org/x/crypto/sha3"
 
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/fault"
@@ -63,9 +62,7 @@ func (b *Branch) Addresses(indexes []uint32) ([]chain.Address, error) {
 
 // Address returns the account that key controls.
 func Address(key *secp256k1.PrivateKey) chain.Address {
-	keccak := sha3.NewLegacyKeccak256()
-	keccak.Write(key.PubKey().SerializeUncompressed()[1:])
-	return chain.Address(keccak.Sum(nil)[12:])
+	return chain.AddressOfKey(key.PubKey().SerializeUncompressed())
 }
 
 // A node is an extended private key. The key is a fixed-width scalar, so its
