@@ -173,7 +173,7 @@ func (c *Client) signIn(ctx context.Context, req Request) (message, signature st
 		return "", "", err
 	}
 	message, err = x402.SignInMessage{
-		Domain: hostOf(base), Address: req.Address, Statement: statement, URI: originOf(base),
+		Domain: netguard.Host(base), Address: req.Address, Statement: statement, URI: netguard.Origin(base),
 		ChainID: signInChain, Nonce: issued.Nonce, IssuedAt: clock.ISO(clock.Now()),
 	}.Text()
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/vapi/vapi/internal/audit"
 	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/netguard"
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/internal/store"
 )
@@ -76,7 +77,7 @@ func (l Link) Origin() string {
 	if err != nil {
 		return ""
 	}
-	return originOf(base)
+	return netguard.Origin(base)
 }
 
 // Allows reports whether the link has every one of scopes.

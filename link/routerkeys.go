@@ -56,7 +56,7 @@ func (t *tokens) setRouterKey(kind KeyKind, key, baseURL string) error {
 	if err != nil {
 		return fault.New(CodeService, "The service gave a Router address that cannot be used: %w.", err)
 	}
-	baseURL = originOf(u) + strings.TrimRight(u.EscapedPath(), "/")
+	baseURL = netguard.Origin(u) + strings.TrimRight(u.EscapedPath(), "/")
 	if known := t.Link.RouterBaseURL; known != "" && known != baseURL {
 		if kind == BalanceKey {
 			return fault.New(CodeService, "The service gave a balance key for %s, but this link's Router is %s.", baseURL, known)

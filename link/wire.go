@@ -77,7 +77,7 @@ func (call Call) request(ctx context.Context, apiBase string) (*http.Request, er
 	if err != nil {
 		return nil, err
 	}
-	target := originOf(base)
+	target := netguard.Origin(base)
 	if call.UnderPrefix {
 		target += strings.TrimRight(base.EscapedPath(), "/")
 	}
@@ -101,14 +101,6 @@ func (call Call) request(ctx context.Context, apiBase string) (*http.Request, er
 	}
 	return req, nil
 }
-
-// hostOf returns u's host as a browser spells it, which is how the service checks it.
-func hostOf(u *url.URL) string {
-	defaultPort := map[string]string{"https": ":443", "http": ":80"}[u.Scheme]
-	return strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
-}
-
-func originOf(u *url.URL) string { return u.Scheme + "://" + hostOf(u) }
 
 // OK reports whether the status is a success.
 func (r Reply) OK() bool { return r.Status/100 == 2 }

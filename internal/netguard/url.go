@@ -70,6 +70,14 @@ func SameOrigin(a, b *url.URL) bool {
 	return a.Scheme == b.Scheme && port(a) == port(b) && lowerASCII(a.Hostname()) == lowerASCII(b.Hostname())
 }
 
+// Origin spells u's origin as a browser does: in lower case, with no default port.
+func Origin(u *url.URL) string { return u.Scheme + "://" + Host(u) }
+
+// Host is [Origin] without the scheme.
+func Host(u *url.URL) string {
+	return strings.TrimSuffix(lowerASCII(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+}
+
 func lowerASCII(s string) string {
 	return strings.Map(func(r rune) rune {
 		if 'A' <= r && r <= 'Z' {
