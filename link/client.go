@@ -68,7 +68,7 @@ func unseal[T any](s Secrets, name string) (value T, found bool, err error) {
 	var stored versioned[T]
 	err = json.Unmarshal(data, &stored)
 	if stored.Version > secretsVersion {
-		return value, false, fault.New(vault.NewerVersion, "This link was made by a newer vapi. Update vapi to use it.")
+		return value, false, fault.New(store.CodeTooNew, "This link was made by a newer vapi. Update vapi to use it.")
 	}
 	return stored.Value, err == nil, err
 }
