@@ -15,7 +15,7 @@ import (
 func (a *Admin) BeginLink(ctx context.Context, account accounts.Account, opts wallet.LinkOptions) (link.Grant, error) {
 	_, err := a.w.Links().Link(ctx, account.Address)
 	if err == nil {
-		err = a.Authorize("replace the link of " + account.Name)
+		err = a.authorizeFor(account, "replace the link of "+account.Name)
 	}
 	if err != nil && !link.Absent(err) {
 		return link.Grant{}, err
@@ -27,7 +27,7 @@ func (a *Admin) BeginLink(ctx context.Context, account accounts.Account, opts wa
 // ConfirmOwner lets money go to an account's owner outside its caps. identify
 // returns the address that the person vouches for, having seen or typed it.
 func (a *Admin) ConfirmOwner(account accounts.Account, identify func() (chain.Address, error)) error {
-	if err := a.Authorize("confirm the owner of " + account.Name); err != nil {
+	if err := a.authorizeFor(account, "confirm the owner of "+account.Name); err != nil {
 		return err
 	}
 	owner, err := identify()

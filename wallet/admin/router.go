@@ -20,7 +20,7 @@ func (a *Admin) StartRefill(ctx context.Context, account accounts.Account, tier,
 	if err != nil {
 		return wallet.Refill{}, err
 	}
-	if err := a.Authorize("let " + account.Name + " buy Router balance by itself"); err != nil {
+	if err := a.authorizeFor(account, "let "+account.Name+" buy Router balance by itself"); err != nil {
 		return wallet.Refill{}, err
 	}
 	refill := wallet.Refill{Owner: l.Owner, Tier: tier, Below: below}

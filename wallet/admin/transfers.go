@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/internal/audit"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/receipts"
@@ -56,12 +57,12 @@ func (a *Admin) Sweep(ctx context.Context, r wallet.SweepRequest) (wallet.SweepR
 }
 
 func (a *Admin) allowElsewhere(act, event, account, detail string) error {
-	if err := a.Authorize(act); err != nil {
+	from, err := store.Read(a.w.DB(), func(tx *store.Tx) (accounts.Account, error) { return a.w.AccountIn(tx, account) })
+	if err != nil {
 		return err
 	}
-	return a.w.DB().Update(func(tx *store.Tx) error {
-		from, err := a.w.AccountIn(tx, account)
-		a.Record(tx, from.Event(event, detail))
+	if err := a.authorizeFor(from, act); err != nil {
 		return err
-	})
+	}
+	return audit.Note(a.w.DB(), a.stamp(from.Event(event, detail)))
 }

@@ -61,7 +61,7 @@ func (a *Admin) Rename(account accounts.Account, name string, force bool) (accou
 	if err != nil {
 		return account, err
 	}
-	if err := a.Authorize("rename " + account.Name + " to " + name); err != nil {
+	if err := a.authorizeFor(account, "rename "+account.Name+" to "+name); err != nil {
 		return account, err
 	}
 	return a.editAccount(account, func(tx *store.Tx, account *accounts.Account) (_ audit.Event, err error) {
@@ -80,7 +80,7 @@ func (a *Admin) Rename(account accounts.Account, name string, force bool) (accou
 // Remove moves an account to the trash, once confirm has returned nil. Its key,
 // limits and receipts stay, so [Admin.RestoreAccount] undoes it. Its link is revoked.
 func (a *Admin) Remove(ctx context.Context, account accounts.Account, confirm func() error) (accounts.Account, error) {
-	if err := a.Authorize("remove " + account.Name); err != nil {
+	if err := a.authorizeFor(account, "remove "+account.Name); err != nil {
 		return account, err
 	}
 	if err := confirm(); err != nil {
@@ -177,7 +177,7 @@ func (a *Admin) RestoreAccount(name string) (accounts.Account, error) {
 	if err != nil {
 		return found, err
 	}
-	if err := a.Authorize("restore " + found.Name); err != nil {
+	if err := a.authorizeFor(found, "restore "+found.Name); err != nil {
 		return found, err
 	}
 	return store.Write(a.w.DB(), func(tx *store.Tx) (accounts.Account, error) {
