@@ -170,6 +170,22 @@ func TestMoveIsPlannedAgainIfAnotherOvertakesIt(t *testing.T) {
 	equal(t, "treasury", w.holding(w.treasury), 90*cent)
 }
 
+func TestMoveThatFoundNothingToSendIsPlannedAgainIfOvertaken(t *testing.T) {
+	w := newTreasuryWorld(t)
+	w.give(w.ant, chain.Dollar)
+	r, planned := w.request(), 0
+	r.Plan = func(funds map[chain.Address]wallet.Funds) ([]receipts.Leg, error) {
+		if planned++; planned == 1 {
+			w.json("accounts", "distribute", "0.10", "--from", "ant", "--to", "bee").ok()
+		}
+		return []receipts.Leg{{From: w.bee, To: w.treasury, Amount: funds[w.bee].Spendable(), Purpose: receipts.Sweep}}, nil
+	}
+	m, err := w.api.Move(t.Context(), r)
+	must(t, err)
+	must(t, m.Err())
+	equal(t, "treasury", w.holding(w.treasury), 10*cent)
+}
+
 func TestCeilingSweepsAfterAPayment(t *testing.T) {
 	w := newWorld(t).newWallet(8 * chain.Dollar)
 	pay := func(w *world) (rpcRequests int) {

@@ -32,6 +32,17 @@ func BasisNow(tx *store.Tx) Basis {
 	return Basis{finished}
 }
 
+// Check returns [ErrStale] if a movement has touched any of the accounts since.
+func (b Basis) Check(tx *store.Tx, of ...chain.Address) error {
+	for _, address := range of {
+		key := accounts.Key(address)
+		if last, _ := lastMovement.Get(tx, key); last != b.finished[key] {
+			return ErrStale
+		}
+	}
+	return nil
+}
+
 // A Proposal is a movement that asks to be saved.
 type Proposal struct {
 	// Movement is the record to keep. The ledger gives it its id and time.
@@ -106,10 +117,8 @@ func (l *Ledger) Save(p Proposal) (Movement, error) {
 			}
 		}
 		touched := m.accounts(tx)
-		for _, key := range touched {
-			if last, _ := lastMovement.Get(tx, key); last != p.Basis.finished[key] {
-				return ErrStale
-			}
+		if err := p.Basis.Check(tx, touched...); err != nil {
+			return err
 		}
 		rulings, err := l.judgePlan(tx, p)
 		if err != nil {
@@ -145,13 +154,13 @@ func (l *Ledger) Save(p Proposal) (Movement, error) {
 	return m, nil
 }
 
-func (m Movement) insert(tx *store.Tx, p Purchase, touched []string) {
+func (m Movement) insert(tx *store.Tx, p Purchase, touched []chain.Address) {
 	plans.Put(tx, m.ID, m.Plan)
 	for i, leg := range m.Legs {
 		legs.Put(tx, legKey(m.ID, i), leg)
 	}
-	for _, key := range touched {
-		lastMovement.Put(tx, key, m.ID)
+	for _, address := range touched {
+		lastMovement.Put(tx, accounts.Key(address), m.ID)
 	}
 	if m.Origin.Swarm != "" {
 		bySwarm.Put(tx, m.Origin.Swarm+"/"+m.ID, "")
@@ -197,16 +206,16 @@ func (p Proposal) Pieces() (pieces []Leg, _ error) {
 	return pieces, nil
 }
 
-// accounts returns the keys of the wallet's own accounts that m touches.
-func (m Movement) accounts(tx *store.Tx) []string {
-	keys := map[string]bool{}
+// accounts returns the wallet's own accounts that m touches.
+func (m Movement) accounts(tx *store.Tx) []chain.Address {
+	touched := map[chain.Address]bool{}
 	for _, leg := range m.Legs {
-		keys[accounts.Key(leg.From)] = true
+		touched[leg.From] = true
 		if _, own := accounts.At(tx, leg.To); own {
-			keys[accounts.Key(leg.To)] = true
+			touched[leg.To] = true
 		}
 	}
-	return slices.Sorted(maps.Keys(keys))
+	return slices.Collect(maps.Keys(touched))
 }
 
 // A ruling is the limits' answer to a leg, or to all that one payer sends.

@@ -130,6 +130,10 @@ func (w *Wallet) tryMove(ctx context.Context, r MoveRequest, network chain.Netwo
 		return Movement{}, err
 	}
 	if len(p.Legs) == 0 {
+		// There may be nothing to send only because the money was on its way.
+		if err := w.db.View(func(tx *store.Tx) error { return p.Basis.Check(tx, r.Accounts...) }); err != nil {
+			return Movement{}, err
+		}
 		return w.present(p.Movement, nil, func(m *Movement) { m.DryRun = r.DryRun }, r.Report)
 	}
 	if !r.DryRun {
