@@ -186,6 +186,15 @@ func TestMoveThatFoundNothingToSendIsPlannedAgainIfOvertaken(t *testing.T) {
 	equal(t, "treasury", w.holding(w.treasury), 10*cent)
 }
 
+func TestRefusedTransfersAreNoDeclinedCalls(t *testing.T) {
+	w := newTreasuryWorld(t)
+	w.vapi("accounts", "pause", "main").ok()
+	w.json("send", "0.10", "--from", "main", "--to", "ant").exits(1)
+	w.json("accounts", "distribute", "0.10", "--from", "main", "--to", "bee").exits(1)
+	w.json("audit", "--event", "transfer.refused", "--account", "main").ok().has("events.length", "2")
+	w.json("stats").ok().has("totals.calls", "0").has("totals.policyDeclines", "0")
+}
+
 func TestCeilingSweepsAfterAPayment(t *testing.T) {
 	w := newWorld(t).newWallet(8 * chain.Dollar)
 	pay := func(w *world) (rpcRequests int) {

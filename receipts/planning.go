@@ -127,7 +127,7 @@ func (l *Ledger) Save(p Proposal) (Movement, error) {
 		// No approval is used up until every payer that needs one has it.
 		if i := slices.IndexFunc(rulings, func(r ruling) bool { return l.foretell(tx, r.Reservation, r.verdict) != nil }); i >= 0 {
 			refusal = l.answer(tx, rulings[i].Reservation, rulings[i].verdict)
-			recordRefusal(tx, rulings[i].account, refusal)
+			rulings[i].auditRefusal(tx, rulings[i].account, refusal)
 			return nil
 		}
 		for _, r := range rulings {

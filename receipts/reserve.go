@@ -89,7 +89,7 @@ func (l *Ledger) Reserve(r Reservation) (*Attempt, error) {
 			return ErrMayFit
 		}
 		if refusal = l.answer(tx, r, verdict); refusal != nil {
-			recordRefusal(tx, verdict.account, refusal)
+			r.auditRefusal(tx, verdict.account, refusal)
 			return nil // commits the refusal's record, and any request for approval
 		}
 

@@ -80,7 +80,7 @@ func (w *Wallet) book(st *Statement) (receipts.Book, error) {
 }
 
 // unsignedCalls counts the refusals and sign-ins, which only the audit trail has.
-// Asking a person is no refusal: the call may yet be paid, or be a transfer.
+// Asking a person is no refusal: the call may yet be paid.
 func (w *Wallet) unsignedCalls(st *Statement, period receipts.Period) (map[receipts.Outcome]int, error) {
 	outcomes := map[string]receipts.Outcome{receipts.EventRefused: receipts.OutcomeDeclined, EventSignedIn: receipts.OutcomeSignedIn}
 	counts := map[receipts.Outcome]int{}
