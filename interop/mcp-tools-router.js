@@ -53,7 +53,8 @@ export async function router({ vapi, call, fails }) {
 
   assert.equal((await fails("router.usage")).code, "not_linked");
   vapi.env.VAPI_REGISTRY_URL = service.url; // a link keeps to the service that it was made with
-  await vapi.json("login", "--no-browser");
+  const { owner } = await vapi.json("login", "--no-browser");
+  await vapi.json("owner", "confirm", owner); // balance goes to the owner, so passing a cap needs this
   assert.equal((await call("router.usage")).compute.remainingTodayUsd, 0.3);
 
   await vapi.json("approve", (await fails("router.buy", { usd: 1 })).approval);

@@ -11,7 +11,6 @@ import (
 	"github.com/vapi/vapi/catalog/openapi"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/vault"
-	"github.com/vapi/vapi/x402"
 )
 
 // CodeKeyMissing is an API whose key is no longer among the wallet's secrets.
@@ -57,15 +56,13 @@ func (k *apiKey) addTo(req *http.Request) *http.Request {
 	return keyed
 }
 
-// hide puts a mark in place of the key in a challenge's resource, which is the
-// URL that was asked for. The payment repeats that, and the ledger keeps the payment.
-func (k *apiKey) hide(challenge *x402.Challenge) {
-	if k == nil || challenge.Resource == nil {
-		return
+// hide puts a mark in place of the key in a payment header. That echoes the
+// challenge, which may quote the URL that was asked for, and the ledger keeps it.
+func (k *apiKey) hide(payment string) string {
+	if k == nil {
+		return payment
 	}
-	for i, spelling := range openapi.Spellings(k.secret) {
-		challenge.Resource = bytes.ReplaceAll(challenge.Resource, []byte("="+spelling), keyMark(i))
-	}
+	return k.swap(payment, func(key, mark []byte) (from, to []byte) { return key, mark })
 }
 
 // restore undoes [apiKey.hide] in a payment header that is about to leave for h.
@@ -73,14 +70,17 @@ func (k *apiKey) restore(payment string, h hop) string {
 	if k == nil || h.url.String() != k.url {
 		return payment
 	}
+	return k.swap(payment, func(key, mark []byte) (from, to []byte) { return mark, key })
+}
+
+func (k *apiKey) swap(payment string, order func(key, mark []byte) (from, to []byte)) string {
 	text, err := base64.StdEncoding.DecodeString(payment)
 	if err != nil {
 		return payment
 	}
 	for i, spelling := range openapi.Spellings(k.secret) {
-		text = bytes.ReplaceAll(text, keyMark(i), []byte("="+spelling))
+		from, to := order([]byte("="+spelling), fmt.Appendf(nil, "=[api-key-%d]", i))
+		text = bytes.ReplaceAll(text, from, to)
 	}
 	return base64.StdEncoding.EncodeToString(text)
 }
-
-func keyMark(spelling int) []byte { return fmt.Appendf(nil, "=[api-key-%d]", spelling) }

@@ -180,7 +180,7 @@ func (c *call) buy(ctx context.Context, h hop, challenge *x402.Challenge, q x402
 	}
 	e.Nonce, e.ValidBefore, e.PaymentID = auth.Nonce, auth.ValidBefore, payment.ID
 	e.Prepared.Sign = time.Since(started)
-	r.Signed = signed(payment.Header, payment.Value, signature)
+	r.Signed = signed(payment.Header, c.key.hide(payment.Value), signature)
 	crash.Point("pay-after-sign")
 
 	f := c.newFlight(ctx, h, q.Network)

@@ -122,7 +122,6 @@ func (c *call) signIn(ctx context.Context, h hop, challenge *x402.Challenge) (*R
 	if fault.Is(err, x402.OriginMismatch) || (err != nil && len(challenge.Offers) == 0) {
 		return nil, nil, err
 	}
-	c.key.hide(challenge)
 	if request == nil {
 		return nil, challenge, nil
 	}
@@ -142,7 +141,6 @@ func (c *call) signIn(ctx context.Context, h hop, challenge *x402.Challenge) (*R
 	if resp.StatusCode == http.StatusPaymentRequired {
 		if renewed, err := readChallenge(resp, h); err == nil {
 			challenge = renewed
-			c.key.hide(challenge)
 		}
 		return nil, challenge, nil
 	}

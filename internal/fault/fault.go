@@ -3,6 +3,7 @@
 package fault
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -114,5 +115,9 @@ func (e *Error) MarshalJSON() ([]byte, error) {
 	if e.Next != "" {
 		fields["next"] = e.Next
 	}
-	return json.Marshal(fields)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // a command's <placeholder> stays readable
+	err := encoder.Encode(fields)
+	return text.Bytes(), err
 }
