@@ -87,13 +87,18 @@ type StatsQuery struct {
 	Unsigned map[Outcome]int
 }
 
-// Stats adds up the entries that q selects.
-func (l *Ledger) Stats(q StatsQuery) (Stats, error) {
+func newCounter(q StatsQuery) counter {
 	c := counter{StatsQuery: q, outcomes: map[Outcome]*Share{}, services: map[string]*Service{}, groups: groups{}, days: []Day{}}
 	for _, outcome := range []Outcome{OutcomePaid, OutcomeUnknown, OutcomeRejected, OutcomeFailed, OutcomeDeclined, OutcomeSignedIn} {
 		c.outcomes[outcome] = &Share{Count: q.Unsigned[outcome]}
 		c.totals.Calls += q.Unsigned[outcome]
 	}
+	return c
+}
+
+// Stats adds up the entries that q selects.
+func (l *Ledger) Stats(q StatsQuery) (Stats, error) {
+	c := newCounter(q)
 	for s, err := range l.Summaries(q.Period) {
 		if err != nil {
 			return Stats{}, err

@@ -6,9 +6,7 @@ import "iter"
 // not make. The entries come oldest first, and q.Unsigned is not counted.
 func (l *Ledger) StatsOf(entries iter.Seq2[Entry, error], q StatsQuery) (Stats, error) {
 	q.Unsigned = nil
-	c := counter{StatsQuery: q, services: map[string]*Service{}, groups: groups{}, days: []Day{}, outcomes: map[Outcome]*Share{
-		OutcomePaid: {}, OutcomeUnknown: {}, OutcomeRejected: {}, OutcomeFailed: {},
-	}}
+	c := newCounter(q)
 	for e, err := range entries {
 		if err != nil {
 			return Stats{}, err
