@@ -1,6 +1,6 @@
 // Package store is state.db, the bbolt file that every process using a home
-// shares. The file is opened for one batch of transactions at a time, behind a
-// blocking lock, so no process can keep another out for longer than a commit.
+// shares. The file is locked for one batch of transactions at a time, so no
+// process can keep another out for longer than a commit.
 package store
 
 import (
@@ -11,7 +11,6 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/gofrs/flock"
 	bolt "go.etcd.io/bbolt"
@@ -27,11 +26,12 @@ const version = 1
 
 var format = Table[int]("format")
 
-// A DB is a handle on one home's database. It holds nothing open between
-// calls, and is safe for concurrent use.
+// A DB is a handle on one home's database. It holds no lock between calls,
+// needs no closing, and is safe for concurrent use.
 type DB struct {
 	path string
 	turn chan struct{} // held by the goroutine that is running a batch
+	file *file         // belongs to whoever has the turn
 
 	mu    sync.Mutex
 	queue []*job
@@ -126,7 +126,7 @@ func (db *DB) run(jobs []*job) {
 	}
 }
 
-// transact opens the file, calls fn and commits if fn changed anything.
+// transact locks the file, calls fn and commits if fn changed anything.
 func (db *DB) transact(writes bool, fn func(*bolt.Tx) (changed bool)) (err error) {
 	// bbolt trusts its pages, so a damaged file shows as a panic or a fault.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
@@ -169,11 +169,12 @@ func (db *DB) transact(writes bool, fn func(*bolt.Tx) (changed bool)) (err error
 			return unusable(db.path, err)
 		}
 	}
-	file, err := open(db.path, writes)
+	file, err := db.acquire(writes)
 	if err != nil {
 		return unusable(db.path, err)
 	}
-	defer file.Close()
+	sound := false
+	defer func() { db.setAside(sound) }()
 	btx, err := file.Begin(writes)
 	if err != nil {
 		return unusable(db.path, err)
@@ -183,37 +184,14 @@ func (db *DB) transact(writes bool, fn func(*bolt.Tx) (changed bool)) (err error
 	if err := (&Tx{bolt: btx, path: db.path}).run(checkFormat); err != nil {
 		return err
 	}
-	if !fn(btx) {
-		return nil
-	}
-	crash.Point("store-before-commit")
-	if err := btx.Commit(); err != nil {
-		return unusable(db.path, err)
-	}
-	return nil
-}
-
-func open(path string, writes bool) (*bolt.DB, error) {
-	// bolt.Open keeps its own lock if it panics on a damaged free list, and
-	// every later transaction would then wait for it.
-	var handle *os.File
-	returned := false
-	defer func() {
-		if !returned && handle != nil {
-			release(handle)
+	if fn(btx) {
+		crash.Point("store-before-commit")
+		if err := btx.Commit(); err != nil {
+			return unusable(db.path, err)
 		}
-	}()
-	file, err := bolt.Open(path, 0o600, &bolt.Options{
-		ReadOnly:     !writes,
-		Timeout:      5 * time.Second,
-		NoStatistics: true,
-		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-			handle, err = os.OpenFile(name, flag, mode)
-			return handle, err
-		},
-	})
-	returned = true
-	return file, err
+	}
+	sound = true
+	return nil
 }
 
 func checkFormat(tx *Tx) error {

@@ -153,3 +153,42 @@ func TestIDsSortByTime(t *testing.T) {
 		t.Errorf("not in order: %q", ids)
 	}
 }
+
+// Each change comes while the handle still has the file open from its last commit.
+func TestAnOpenFileNoticesWhatOthersDo(t *testing.T) {
+	home, elsewhere := t.TempDir(), t.TempDir()
+	db, other, replacement := Open(home), Open(home), Open(elsewhere)
+	add := func(tx *Tx) { n, _ := counters.Get(tx, "n"); counters.Put(tx, "n", n+1) }
+	holds := func(want int) {
+		t.Helper()
+		got, err := Read(Open(home), func(tx *Tx) (int, error) { n, _ := counters.Get(tx, "n"); return n, nil })
+		if err := errors.Join(err, db.Check()); err != nil || got != want {
+			t.Fatalf("got %d, %v; want %d", got, err, want)
+		}
+	}
+	for i := range 20 {
+		update(t, db, add)
+		update(t, other, func(tx *Tx) { add(tx); names.Put(tx, fmt.Sprint(i), string(make([]byte, i<<12))) })
+	}
+	holds(40)
+
+	update(t, replacement, add)
+	update(t, db, add)
+	if err := other.Replace(replacement.path); err != nil {
+		t.Fatal(err)
+	}
+	update(t, db, add)
+	holds(2)
+
+	update(t, db, add)
+	file, err := os.OpenFile(db.path, os.O_WRONLY, 0)
+	if err == nil {
+		_, err = file.Write(make([]byte, 2*os.Getpagesize()))
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if err := db.Update(func(tx *Tx) error { add(tx); return nil }); !fault.Is(err, CodeDamaged) {
+		t.Fatalf("with its meta pages wiped, got %v", err)
+	}
+}
