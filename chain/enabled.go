@@ -51,9 +51,9 @@ func Select(cfg *config.Config, nameOrCAIP2 string) (Network, error) {
 // Incomplete says what each half-described custom network lacks, by its name.
 // Such a network is not used, and does not disturb the others.
 func Incomplete(cfg *config.Config) map[string]error {
-	known, incomplete := Known(), map[string]error{}
+	incomplete := map[string]error{}
 	for name, set := range cfg.Networks {
-		if _, builtIn := known.Find(name); builtIn {
+		if _, builtIn := known().Find(name); builtIn {
 			continue
 		}
 		if lacking := missingKeys(set); len(lacking) > 0 {
@@ -85,6 +85,7 @@ func configured(cfg *config.Config) (on, off Networks, err error) {
 			all = append(all, Network{Name: name, Title: name, DomainVersion: "2"})
 		}
 	}
+	off = all[:0]
 	for i, n := range all {
 		set := cfg.Networks[n.Name]
 		if n, err = n.with(set); err != nil {

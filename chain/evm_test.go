@@ -88,3 +88,31 @@ func TestAgainstARealEVM(t *testing.T) {
 		t.Errorf("a token with no code: %v, %v", got, err)
 	}
 }
+
+func TestManyBalancesTakeOneRoundTrip(t *testing.T) {
+	t.Parallel()
+	node := must(evm.Start())
+	defer node.Close()
+	server := httptest.NewServer(node)
+	defer server.Close()
+	network := chain.Network{Name: evm.Name, ChainID: evm.ChainID, USDC: chain.Address(evm.USDC), RPCURL: server.URL}
+
+	accounts, want := make([]chain.Address, 1001), make([]chain.Amount, 1001)
+	for i := range accounts {
+		accounts[i] = chain.Address{0: 0xff, 18: byte(i >> 8), 19: byte(i)}
+	}
+	for _, i := range []int{0, 1, 249, 250, 1000} {
+		want[i] = chain.Dollar + chain.Amount(i)
+		if err := node.Fund(t.Context(), common.Address(accounts[i]), want[i]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := must(chain.Dial(network, nil).Balances(t.Context(), accounts)); !slices.Equal(got, want) || node.RPCRequests() != 1 {
+		t.Errorf("got %v in %d round trips", got, node.RPCRequests())
+	}
+
+	network.USDC = chain.Address{0xee}
+	if got, err := chain.Dial(network, nil).Balances(t.Context(), accounts); !fault.Is(err, chain.RPCUnavailable) {
+		t.Errorf("with no token at the address, got %v, %v", got, err)
+	}
+}

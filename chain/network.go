@@ -1,8 +1,10 @@
 package chain
 
 import (
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/ethereum/go-ethereum/common"
 )
@@ -40,8 +42,9 @@ type Networks []Network
 // Find returns the network with this name or CAIP-2 id, in any case.
 func (ns Networks) Find(nameOrCAIP2 string) (Network, bool) {
 	wanted := strings.ToLower(strings.TrimSpace(nameOrCAIP2))
+	isID := strings.Contains(wanted, ":")
 	for _, n := range ns {
-		if n.Name == wanted || n.CAIP2() == wanted {
+		if n.Name == wanted || (isID && n.CAIP2() == wanted) {
 			return n, true
 		}
 	}
@@ -58,8 +61,10 @@ func (ns Networks) Names() []string {
 }
 
 // Known returns every built-in network, Base first. Each has native USDC with EIP-3009.
+func Known() Networks { return slices.Clone(known()) }
+
 // The public endpoints and explorers are those in the chain list of viem 2.58.
-func Known() Networks {
+var known = sync.OnceValue(func() Networks {
 	return Networks{
 		mainnet("base", "Base", 8453, "0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913", "USD Coin",
 			"https://mainnet.base.org", "https://basescan.org"),
@@ -99,7 +104,7 @@ func Known() Networks {
 		testnet("sei-testnet", "Sei Testnet", 1328, "0x4fCF1784B31630811181f670Aea7A7bEF803eaED", "USDC",
 			"https://evm-rpc-testnet.sei-apis.com", "https://testnet.seiscan.io"),
 	}
-}
+})
 
 func mainnet(name, title string, chainID uint64, usdc, domainName, rpcURL, explorer string) Network {
 	return Network{

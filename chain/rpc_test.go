@@ -17,7 +17,8 @@ func TestBalancesFitTheEndpointsBatchLimit(t *testing.T) {
 	for i := range accounts {
 		accounts[i] = Address{19: byte(i)}
 	}
-	for limit, wantTrips := range map[int]int{10: 3, 3: 1 + 13, 1: 2 + 50} {
+	// The endpoint runs no program, which takes the first trips to find out.
+	for limit, wantTrips := range map[int]int{10: 1 + 3, 3: 1 + 1 + 13, 1: 4 + 50} {
 		n := &node{maxBatch: limit}
 		balances, err := serve(t, n).Balances(t.Context(), accounts)
 		if err != nil || len(balances) != len(accounts) || n.trips != wantTrips {

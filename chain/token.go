@@ -30,23 +30,6 @@ const (
 	searchTimeout = 20 * time.Second
 )
 
-// Balances returns each account's USDC at the latest block, up to [MaxAmount].
-func (c *Client) Balances(ctx context.Context, accounts []Address) ([]Amount, error) {
-	words := make([]Hash, len(accounts))
-	requests := make([]Request, len(accounts))
-	for i, account := range accounts {
-		requests[i] = c.tokenCall(&words[i], "latest", balanceOfSelector, account.Word())
-	}
-	if err := c.Batch(ctx, requests); err != nil {
-		return nil, err
-	}
-	balances := make([]Amount, len(accounts))
-	for i, word := range words {
-		balances[i] = amountOf(word)
-	}
-	return balances, nil
-}
-
 // tokenCall reads exactly one word, so the "0x" of a missing contract is an error.
 func (c *Client) tokenCall(result *Hash, block any, selector string, args ...Hash) Request {
 	data := selector
