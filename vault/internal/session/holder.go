@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -23,6 +24,9 @@ import (
 // timer set for the deadline would not do: it stands still while a laptop sleeps.
 const watchEvery = time.Second
 
+// holderGCPercent keeps small a process that lasts all day and holds next to nothing.
+const holderGCPercent = 75
+
 type holder struct {
 	keys     *keychain.Keychain
 	listener *net.UnixListener
@@ -36,6 +40,7 @@ type holder struct {
 // Hold is the life of a holder process: it takes the vault key from in, says on
 // out that it is ready, and serves until the session ends.
 func Hold(in io.Reader, out io.Writer) error {
+	debug.SetGCPercent(holderGCPercent)
 	ctx, exit := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer exit()
 	h, err := takeOver(in)
