@@ -38,8 +38,10 @@ var (
 	coldMemory   = measure{name: "Peak memory, cold, MiB", target: 4}
 	loadedMemory = measure{name: "Peak memory after load, MiB", target: 4}
 
-	coldHolder   = measure{name: "cold holder"}
-	loadedHolder = measure{name: "loaded holder"}
+	// Above, the program's pages count once, as they are in memory once. Here
+	// they count in vapi and again in its session holder.
+	coldSum   = measure{name: "The same, cold, counting vapi's program twice", target: 4}
+	loadedSum = measure{name: "The same after load, counting it twice", target: 4}
 )
 
 func comparePeers(ctx context.Context, o options) error {
@@ -107,7 +109,7 @@ func (c *contender) cold(s *seller) error {
 		c.record(coldPayment, took)
 		c.record(startUp, session.startUp)
 	}
-	return c.recordMemory(coldMemory, coldHolder, peak)
+	return c.recordMemory(coldMemory, coldSum, peak)
 }
 
 func (c *contender) warm(s *seller) error {
@@ -142,7 +144,7 @@ func (c *contender) warm(s *seller) error {
 	if err != nil {
 		return err
 	}
-	return c.recordMemory(loadedMemory, loadedHolder, peak)
+	return c.recordMemory(loadedMemory, loadedSum, peak)
 }
 
 func (c *contender) record(m measure, figure float64) {
@@ -152,15 +154,14 @@ func (c *contender) record(m measure, figure float64) {
 	c.figures[m] = append(c.figures[m], figure)
 }
 
-// recordMemory adds the whole of the holder's peak, although the two processes
-// share the pages of their program.
-func (c *contender) recordMemory(total, holders measure, peak float64) (err error) {
-	var held float64
+// recordMemory adds the session holder's peak to that of the process that paid.
+func (c *contender) recordMemory(once, twice measure, peak float64) (err error) {
+	var held, program float64
 	if c.home != nil {
-		held, err = c.home.holderMemory()
+		held, program, err = c.home.holderMemory()
 	}
-	c.record(total, peak+held)
-	c.record(holders, held)
+	c.record(once, peak+held-program)
+	c.record(twice, peak+held)
 	return err
 }
 
@@ -170,7 +171,7 @@ func printComparison(vapi *contender, peers []*contender) {
 		header = append(header, p.name)
 	}
 	rows := [][]string{append(header, "Lead", "Target", "")}
-	for _, m := range []measure{coldPayment, startUp, throughput, warmMedian, warmTail, coldMemory, loadedMemory} {
+	for _, m := range []measure{coldPayment, startUp, throughput, warmMedian, warmTail, coldMemory, loadedMemory, coldSum, loadedSum} {
 		row, leads := []string{m.name, spread(vapi.figures[m])}, []float64{}
 		for _, p := range peers {
 			lead := median(p.figures[m]) / median(vapi.figures[m])
@@ -186,6 +187,4 @@ func printComparison(vapi *contender, peers []*contender) {
 		rows = append(rows, row)
 	}
 	printTable(rows)
-	fmt.Printf("vapi's memory includes its session holder: %s MiB cold and %s MiB after load.\n",
-		figure(median(vapi.figures[coldHolder])), figure(median(vapi.figures[loadedHolder])))
 }

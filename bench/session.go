@@ -43,17 +43,20 @@ func (h home) lock() {
 	}
 }
 
-// holderMemory returns the peak resident size, in MiB, of the process that holds the session.
-func (h home) holderMemory() (float64, error) {
+// holderMemory returns the peak resident size, in MiB, of the process that holds
+// the session, and how much of that is pages of the program's file.
+func (h home) holderMemory() (peak, program float64, err error) {
 	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	defer unix.Close(socket)
 	connectErr := unix.Connect(socket, &unix.SockaddrUnix{Name: filepath.Join(h.Dir, "session", "socket")})
 	holder, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err := errors.Join(connectErr, err); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	return memory(int(holder.Pid), "VmHWM")
+	peak, peakErr := memory(int(holder.Pid), "VmHWM")
+	program, err = memory(int(holder.Pid), "RssFile")
+	return peak, program, errors.Join(peakErr, err)
 }

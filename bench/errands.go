@@ -1,0 +1,110 @@
+//go:build linux
+
+package main
+
+// The errands run in order, once a round, and a round leaves the home fit for
+// the next. In them $N is a name that has not been used, $SELLER a URL to pay,
+// $MARKET the sandbox's market and $RECEIPT the id of a payment.
+
+// An errand's target is the most that it may take on the large home.
+type errand struct {
+	line string
+	// person gives it the vault's password, whose check is then part of the time.
+	person bool
+	// ratio is a target against the small home, and limit one in milliseconds.
+	ratio, limit float64
+}
+
+var commands = []errand{
+	{line: "version", ratio: 1.5},
+	{line: "pay $SELLER", ratio: 1.5},
+	{line: "pay --resume $RECEIPT"},
+	{line: "receipts --limit 20", ratio: 1.5},
+	{line: "receipts --limit 20 --all-wallets", ratio: 1.5},
+	{line: "receipts verify --account scout"},
+	{line: "receipts export --format csv"},
+	{line: "stats"},
+	{line: "stats --range 30d", limit: 1000},
+	{line: "stats --range 30d --all-wallets", limit: 1000},
+	{line: "stats --range 30d --all-wallets --by service,swarm", limit: 1000},
+	{line: "status"},
+	{line: "balance"},
+	{line: "fund"},
+	{line: "audit"},
+	{line: "approve"},
+	{line: "doctor"},
+	{line: "report slow"},
+	{line: "search tide"},
+	{line: "inspect $MARKET/weather"},
+	{line: "check $MARKET/weather"},
+	{line: "apis list"},
+	{line: "accounts list"},
+	{line: "accounts add $N"},
+	{line: "accounts label $N busy"},
+	{line: "accounts caps $N --per-call 0.05"},
+	{line: "accounts allow $N api.example.com"},
+	{line: "accounts pause $N"},
+	{line: "accounts resume $N", person: true},
+	{line: "accounts rename $N $N-old", person: true},
+	{line: "accounts remove $N-old", person: true},
+	{line: "accounts restore $N-old", person: true},
+	{line: "accounts use main"},
+	{line: "send 0.01 --from main --to scout"},
+	{line: "accounts distribute 0.02 --from main --to scout,$N-old"},
+	{line: "accounts movements"},
+	{line: "swarm create $N --agents 2"},
+	{line: "swarm add $N scout"},
+	{line: "swarm fund $N 0.06 --from main"},
+	{line: "swarm rebalance $N"},
+	{line: "swarm status $N"},
+	{line: "swarm list"},
+	{line: "swarm remove $N $N-scout-1"},
+	{line: "swarm dissolve $N"},
+	{line: "router models"},
+	{line: "router usage"},
+	{line: "router chat hello"},
+	{line: "router buy 1"},
+	{line: "whoami"},
+	{line: "tokens create $N --account main", person: true},
+	{line: "tokens list"},
+	{line: "tokens revoke $N"},
+	{line: "config list"},
+	{line: "config get registryUrl"},
+	{line: "config set device $N", person: true},
+	{line: "config unset device", person: true},
+	{line: "vault status"},
+}
+
+var tools = []errand{
+	{line: `call.pay {"url":"$SELLER"}`, ratio: 1.5},
+	{line: `call.search {"query":"tide"}`},
+	{line: `call.inspect {"id":"$MARKET/weather"}`},
+	{line: `receipts.list {"limit":20}`, ratio: 1.5},
+	{line: `receipts.get {"id":"$RECEIPT"}`},
+	{line: `receipts.stats {"range":"30d","allWallets":true}`, limit: 1000},
+	{line: `vapi.status {}`},
+	{line: `vapi.accounts {}`},
+	{line: `vapi.siblings {}`},
+	{line: `support.report {"message":"slow"}`},
+	{line: `wallet.address {}`},
+	{line: `wallet.balance {}`},
+	{line: `wallet.accounts {}`},
+	{line: `wallet.list {}`},
+	{line: `wallet.use {"name":"main"}`},
+	{line: `wallet.fund {}`},
+	{line: `accounts.add {"name":"$N","link":false}`},
+	{line: `accounts.caps {"name":"$N","perCallUsd":0.05}`},
+	{line: `accounts.send {"from":"main","to":"$N","amountUsd":0.01}`},
+	{line: `auth.status {}`},
+	{line: `router.models {}`},
+	{line: `router.usage {}`},
+	{line: `router.chat {"messages":[{"role":"user","content":"hello"}]}`},
+	{line: `router.buy {"usd":1}`},
+	{line: `swarm.setup {"name":"$N","agents":2}`},
+	{line: `swarm.add {"name":"$N","role":"scout"}`},
+	{line: `swarm.fund {"name":"$N","amountUsd":0.06,"from":"main"}`},
+	{line: `swarm.rebalance {"name":"$N"}`},
+	{line: `swarm.status {"name":"$N"}`},
+	{line: `swarm.leave {"name":"$N","member":"$N-scout-1"}`},
+	{line: `swarm.dissolve {"name":"$N"}`},
+}
