@@ -4,7 +4,7 @@ package main
 
 // The errands run in order, once a round, and a round leaves the home fit for
 // the next. In them $N is a name that has not been used, $SELLER a URL to pay,
-// $MARKET the sandbox's market and $RECEIPT the id of a payment.
+// $MARKET the sandbox's market and $RECEIPT the id of a payment by the token.
 
 // An errand's target is the most that it may take on the large home.
 type errand struct {
@@ -46,7 +46,7 @@ var commands = []errand{
 	{line: "accounts pause $N"},
 	{line: "accounts resume $N", person: true},
 	{line: "accounts rename $N $N-old", person: true},
-	{line: "accounts remove $N-old", person: true},
+	{line: "accounts remove $N-old --force", person: true},
 	{line: "accounts restore $N-old", person: true},
 	{line: "accounts use main"},
 	{line: "send 0.01 --from main --to scout"},
@@ -58,8 +58,16 @@ var commands = []errand{
 	{line: "swarm rebalance $N"},
 	{line: "swarm status $N"},
 	{line: "swarm list"},
+	{line: "swarm run $N hello"},
+	{line: "swarm runs $N"},
+	{line: "swarm stop $N --all"},
 	{line: "swarm remove $N $N-scout-1"},
 	{line: "swarm dissolve $N"},
+	{line: "agent create $N-solo"},
+	{line: "agent run $N-solo hello"},
+	{line: "agent list"},
+	{line: "agent pause $N-solo"},
+	{line: "runs list"},
 	{line: "router models"},
 	{line: "router usage"},
 	{line: "router chat hello"},
@@ -105,6 +113,9 @@ var tools = []errand{
 	{line: `swarm.fund {"name":"$N","amountUsd":0.06,"from":"main"}`},
 	{line: `swarm.rebalance {"name":"$N"}`},
 	{line: `swarm.status {"name":"$N"}`},
+	{line: `swarm.run {"name":"$N","task":"hello"}`},
+	{line: `swarm.runs {"name":"$N"}`},
+	{line: `swarm.stop {"name":"$N","all":true}`},
 	{line: `swarm.leave {"name":"$N","member":"$N-scout-1"}`},
 	{line: `swarm.dissolve {"name":"$N"}`},
 }

@@ -49,16 +49,20 @@ func (s *site) open(ctx context.Context, program, dir string, size bighome.Size)
 	if err := s.link(ctx); err != nil {
 		return err
 	}
-	var paid struct{ Receipt string }
-	if _, out, err := timed(s.agent(ctx, "pay", s.box.MarketURL+"/weather", "--json")); err != nil || json.Unmarshal(out, &paid) != nil {
-		return cmp.Or(err, fmt.Errorf("pay printed %.200s", out))
-	}
-	s.receipt = paid.Receipt
 	if s.stdio, err = connect(s.agent(ctx, "mcp")); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.stdio.close)
-	return s.serve(ctx)
+	if err := s.serve(ctx); err != nil {
+		return err
+	}
+	_, answer, err := s.request(ctx, http.MethodPost, "/mcp", fmt.Sprintf(toolCall, 1, "call.pay", `{"url":"`+s.box.MarketURL+`/weather"}`))
+	var paid struct {
+		Result struct{ StructuredContent struct{ Receipt string } }
+	}
+	err = cmp.Or(err, failureIn(answer), json.Unmarshal(answer, &paid))
+	s.receipt = paid.Result.StructuredContent.Receipt
+	return err
 }
 
 func (s *site) link(ctx context.Context) error {

@@ -12,9 +12,6 @@ const Redacted = "[redacted]"
 
 // Redact replaces each secret in s. Empty secrets are ignored.
 func Redact(s string, secrets ...string) string {
-	if !slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(s, secret) }) {
-		return s
-	}
 	var out strings.Builder
 	r := NewRedactor(&out, secrets...)
 	// A Builder never fails.
