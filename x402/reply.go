@@ -27,13 +27,6 @@ type Settlement struct {
 	Raw json.RawMessage
 }
 
-// Succeeded reports whether there is a settlement and it claims success.
-func (s *Settlement) Succeeded() bool { return s != nil && s.Success != nil && *s.Success }
-
-// Failed reports whether there is a settlement and it claims failure. The
-// payment is still spendable.
-func (s *Settlement) Failed() bool { return s != nil && s.Success != nil && !*s.Success }
-
 // ParseSettlement reads the result under either version's header. It returns
 // nil if there is none that can be read.
 func ParseSettlement(header http.Header) *Settlement {

@@ -14,6 +14,10 @@ var (
 	settled = `{"success":true,"transaction":"` + txHash + `","network":"eip155:8453","payer":"???>>>"}`
 )
 
+func claims(s *x402.Settlement, success bool) bool {
+	return s != nil && s.Success != nil && *s.Success == success
+}
+
 func TestSettlementEncodings(t *testing.T) {
 	t.Parallel()
 	for _, h := range []http.Header{
@@ -23,7 +27,7 @@ func TestSettlementEncodings(t *testing.T) {
 		headers("Payment-Response", "junk!", "X-Payment-Response", b64(settled)),
 	} {
 		s := x402.ParseSettlement(h)
-		if !s.Succeeded() || s.Failed() || s.Transaction.Hex() != txHash || s.Network != "eip155:8453" || string(s.Raw) != settled {
+		if !claims(s, true) || claims(s, false) || s.Transaction.Hex() != txHash || s.Network != "eip155:8453" || string(s.Raw) != settled {
 			t.Errorf("%v: got %+v", h, s)
 		}
 	}
@@ -35,21 +39,21 @@ func TestDoubtfulSettlements(t *testing.T) {
 		return x402.ParseSettlement(headers(x402.HeaderSettlement, value))
 	}
 	for _, value := range []string{"", "junk!", b64("null"), b64("[true]"), `{"success":tru`} {
-		if s := read(value); s != nil || s.Succeeded() || s.Failed() {
+		if s := read(value); s != nil || claims(s, true) || claims(s, false) {
 			t.Errorf("%q: got %+v", value, s)
 		}
 	}
 	for _, value := range []string{`{}`, `{"success":"true"}`, `{"success":1}`, `{"success":null}`, `{"Success":true}`, `{"success":false,"success":true}`} {
-		if s := read(value); s == nil || s.Succeeded() || s.Failed() {
+		if s := read(value); s == nil || claims(s, true) || claims(s, false) {
 			t.Errorf("%s: got %+v", value, s)
 		}
 	}
 	for _, hash := range []string{"", "0xaa", txHash[2:], txHash + "aa", "0x" + strings.Repeat("zz", 32), "0x" + strings.Repeat("0", 64)} {
-		if s := read(edit(settled, txHash, hash)); !s.Succeeded() || s.Transaction != nil {
+		if s := read(edit(settled, txHash, hash)); !claims(s, true) || s.Transaction != nil {
 			t.Errorf("hash %q: got %+v", hash, s)
 		}
 	}
-	if s := read(with(settled, `"pad":"`+strings.Repeat("x", x402.MaxEvidence)+`"`)); !s.Succeeded() || s.Raw != nil {
+	if s := read(with(settled, `"pad":"`+strings.Repeat("x", x402.MaxEvidence)+`"`)); !claims(s, true) || s.Raw != nil {
 		t.Errorf("a large result: kept %d bytes", len(s.Raw))
 	}
 }

@@ -82,9 +82,7 @@ func absolute(path, dir string) (string, error) {
 // Path returns where a home keeps its settings.
 func Path(home string) string { return filepath.Join(home, fileName) }
 
-// Load returns the settings of a home. With no file they are the defaults.
-func Load(home string) (*Config, error) { return load(home, os.Getenv) }
-
+// load returns the settings of a home. With no file they are the defaults.
 func load(home string, getenv func(string) string) (*Config, error) {
 	doc, err := readDocument(Path(home))
 	if err != nil {

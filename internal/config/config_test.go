@@ -125,7 +125,7 @@ func TestNewerVersionIsRefusedUntouched(t *testing.T) {
 	t.Parallel()
 	const text = "version = 2\nfuture = true\n"
 	home := homeWith(t, text)
-	_, loadErr := Load(home)
+	_, loadErr := Watch(home).Current()
 	for _, err := range []error{loadErr, Set(home, "device", "a"), Unset(home, "future")} {
 		if !fault.Is(err, NewerVersion) || contents(t, home) != text {
 			t.Errorf("got %v and %q", err, contents(t, home))
