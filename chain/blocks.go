@@ -34,8 +34,8 @@ func (c *Client) block(ctx context.Context, tag any) (Block, error) {
 	return Block{Number: uint64(*header.Number), Time: time.Unix(int64(*header.Timestamp), 0).UTC()}, nil
 }
 
-// BlockAt returns the first block made at or after t, or the latest if there is none yet.
-func (c *Client) BlockAt(ctx context.Context, t time.Time) (Block, error) {
+// blockAt returns the first block made at or after t, or the latest if there is none yet.
+func (c *Client) blockAt(ctx context.Context, t time.Time) (Block, error) {
 	head, err := c.Head(ctx)
 	if err != nil {
 		return Block{}, err

@@ -130,7 +130,7 @@ func TestBlockAt(t *testing.T) {
 		for _, target := range targets {
 			n := &node{timeOf: test.timeOf}
 			want := sort.Search(headAt, func(b int) bool { return test.timeOf(uint64(b)) >= target })
-			got, err := serve(t, n).BlockAt(t.Context(), time.Unix(int64(target), 0))
+			got, err := serve(t, n).blockAt(t.Context(), time.Unix(int64(target), 0))
 			if calls := n.count("eth_getBlockByNumber"); err != nil || got.Number != uint64(want) || calls > test.maxCalls {
 				t.Errorf("%s at %d: block %d, %v in %d calls; want %d", name, target, got.Number, err, calls, want)
 			}

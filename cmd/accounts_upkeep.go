@@ -15,9 +15,6 @@ import (
 	"github.com/vapi/vapi/wallet"
 )
 
-// CodeUnconfirmed is an act that the person was to confirm, and did not.
-const CodeUnconfirmed fault.Code = "not_confirmed"
-
 func (a *app) accountUpkeepCommands() []*cobra.Command {
 	return []*cobra.Command{
 		a.allowCommand(),
@@ -112,11 +109,11 @@ USDC or whose balance cannot be read on any enabled network.`,
 
 func (a *app) confirmRemoval(account accounts.Account) error {
 	if !a.inTerminal {
-		return fault.New(CodeUnconfirmed, "There is no terminal to confirm in. Nothing was removed.").WithNext("vapi accounts remove %s --force", account.Name)
+		return fault.New(CodeNotConfirmed, "There is no terminal to confirm in. Nothing was removed.").WithNext("vapi accounts remove %s --force", account.Name)
 	}
 	typed, err := a.ask(fmt.Sprintf("Type %s to remove it: ", account.Name))
 	if err == nil && !strings.EqualFold(typed, account.Name) {
-		err = fault.New(CodeUnconfirmed, "That is not the account's name. Nothing was removed.")
+		err = fault.New(CodeNotConfirmed, "That is not the account's name. Nothing was removed.")
 	}
 	return err
 }

@@ -65,7 +65,7 @@ func (a *app) repairDatabase(c *cobra.Command) error {
 		}
 		yes, err := a.confirm(wrap("The new state.db will have the accounts and today's spending, and no receipts, tokens or swarms. Rebuild it?", a.err))
 		if err == nil && !yes {
-			err = fault.New(CodeUnconfirmed, "Nothing was changed.")
+			err = fault.New(CodeNotConfirmed, "Nothing was changed.")
 		}
 		return err
 	})

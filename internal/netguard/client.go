@@ -63,8 +63,8 @@ type Options struct {
 func New(opts Options) *http.Client { return newClient(opts, CheckURL) }
 
 // Own returns a client for endpoints in the user's own settings. It reaches any
-// address, and refuses what [CheckEndpoint] does.
-func Own() *http.Client { return newClient(Options{AllowPrivate: true}, CheckEndpoint) }
+// address, and refuses what [checkEndpoint] does.
+func Own() *http.Client { return newClient(Options{AllowPrivate: true}, checkEndpoint) }
 
 func newClient(opts Options, check func(*url.URL) error) *http.Client {
 	// HTTP/2 stays off: it resends requests by rules that Once cannot veto.
@@ -102,9 +102,9 @@ func (t *checkedTransport) RoundTrip(req *http.Request) (*http.Response, error) 
 	return t.Transport.RoundTrip(req)
 }
 
-// ErrConnectionLost is the failure of a [Once] request whose connection died.
+// errConnectionLost is the failure of a [Once] request whose connection died.
 // The server may have received it.
-var ErrConnectionLost = errors.New("the connection closed before a reply arrived")
+var errConnectionLost = errors.New("the connection closed before a reply arrived")
 
 type attemptedKey struct{}
 
@@ -119,7 +119,7 @@ func Once(req *http.Request) *http.Request {
 // error ends the request, which makes it the place to stop a resend.
 func (o Options) route(req *http.Request) (*url.URL, error) {
 	if attempted, once := req.Context().Value(attemptedKey{}).(*atomic.Bool); once && attempted.Swap(true) {
-		return nil, ErrConnectionLost
+		return nil, errConnectionLost
 	}
 	if o.AllowPrivate && o.Dialer == nil && !IsLoopback(req.URL) {
 		return http.ProxyFromEnvironment(req)

@@ -193,7 +193,7 @@ func TestOnceReusesAConnectionButNeverResends(t *testing.T) {
 			req = Once(req)
 		}
 		_, _, err := send(client, req)
-		if copies.Load() != test.want || len(f.dialed) != int(test.want) || errors.Is(err, ErrConnectionLost) != test.once {
+		if copies.Load() != test.want || len(f.dialed) != int(test.want) || errors.Is(err, errConnectionLost) != test.once {
 			t.Errorf("%+v: %d copies over %d connections, %v", test, copies.Load(), len(f.dialed), err)
 		}
 	}
