@@ -77,7 +77,7 @@ func (s *streams) printError(failure *fault.Error) {
 	}
 	s.note("vapi: %s (%s)", failure, failure.Code)
 	if body, ok := failure.Details["body"].(json.RawMessage); ok && len(body) > len("null") {
-		s.note("The seller's reply: %s", safetext.Clip(safetext.Line(string(body)), 400))
+		s.note("The seller's reply: %s", safetext.Brief(string(body), 400))
 	}
 	if location, ok := failure.Details["location"]; ok {
 		s.note("Location: %s", location)

@@ -173,7 +173,7 @@ func describeReceipt(w io.Writer, r receipts.Receipt) {
 	if r.Kind == receipts.Transfer {
 		fmt.Fprintln(w, "  to", r.Quote.PayTo)
 	} else {
-		fmt.Fprintln(w, " ", r.Method, safetext.Clip(safetext.Line(r.ResourceURL), 200))
+		fmt.Fprintln(w, " ", r.Method, safetext.Brief(r.ResourceURL, 200))
 	}
 	fmt.Fprintln(w, "  receipt", r.ID)
 }

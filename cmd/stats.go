@@ -119,7 +119,7 @@ func describeServices(w io.Writer, services []receipts.Service, columns int) {
 		label := strings.TrimPrefix(s.ResourceURL, "https://")
 		if s.Name != s.ProviderHost {
 			// The seller chose the name, so it must leave room for the host.
-			label = safetext.Clip(safetext.Line(s.Name), 24) + " (" + label + ")"
+			label = safetext.Brief(s.Name, 24) + " (" + label + ")"
 		}
 		fmt.Fprintln(w, safetext.Clip(fmt.Sprintf("  %s  %s  %s", left[i+1], middle[i+1], safetext.Line(label)), columns-1))
 	}

@@ -147,7 +147,7 @@ func (g *Grant) read(reply Reply) (deviceCode string, err error) {
 		return "", errGarbled()
 	}
 	now := clock.Now()
-	g.UserCode, g.AutoApproved = safetext.Clip(safetext.Line(issued.UserCode), 64), issued.AutoApproved
+	g.UserCode, g.AutoApproved = safetext.Brief(issued.UserCode, 64), issued.AutoApproved
 	g.VerificationURI, g.VerificationURIComplete = safetext.Line(page.String()), safetext.Line(filledIn.String())
 	g.ExpiresAt, g.Interval = now.Add(issued.ExpiresIn.or(20*time.Minute)), issued.Interval.or(5*time.Second)
 	if g.NextPoll = now; !g.AutoApproved {

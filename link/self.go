@@ -109,7 +109,7 @@ func (c *Client) Siblings(ctx context.Context, address chain.Address) (Family, e
 	if err := reply.Decode(&page); err != nil {
 		return Family{}, err
 	}
-	clean := func(s string) string { return safetext.Clip(safetext.Line(s), 80) }
+	clean := func(s string) string { return safetext.Brief(s, 80) }
 	family := Family{Owner: page.Owner, Siblings: []Sibling{}}
 	for _, row := range page.Rows {
 		var s Sibling

@@ -124,7 +124,7 @@ func errGarbled() error {
 // Problem returns the code and the words of an error, whichever of the service's
 // shapes it has. Both are safe to print, and either may be empty.
 func (r Reply) Problem() (code, message string) {
-	clean := func(s string) string { return safetext.Clip(safetext.Line(safetext.Redact(s, r.secrets...)), 200) }
+	clean := func(s string) string { return safetext.Brief(safetext.Redact(s, r.secrets...), 200) }
 	var body map[string]any
 	if json.Unmarshal(r.Body, &body) != nil {
 		return "", clean(string(r.Body))

@@ -77,7 +77,7 @@ func showsForms(client *sdk.ClientCapabilities) bool {
 func form(a wallet.Approval) *sdk.ElicitParams {
 	message := fmt.Sprintf("Pay %s from %s to %s on %s?\n%s", a.AmountUSD, a.Wallet, a.Payee(), a.Network, a.Reason)
 	if a.ResourceURL != "" {
-		message += "\nFor " + a.Method + " " + safetext.Clip(safetext.Line(a.ResourceURL), 300)
+		message += "\nFor " + a.Method + " " + safetext.Brief(a.ResourceURL, 300)
 	}
 	return &sdk.ElicitParams{Mode: "form", Message: message, RequestedSchema: &schema{Type: "object", Required: []string{approveField},
 		Properties: map[string]*schema{approveField: {Type: "boolean", Description: "Approve this one payment"}}}}

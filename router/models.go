@@ -80,7 +80,7 @@ func modelIDs(rows []json.RawMessage) []string {
 		var model struct {
 			ID string `json:"id"`
 		}
-		if json.Unmarshal(row, &model) == nil && model.ID != "" && model.ID == safetext.Clip(safetext.Line(model.ID), maxModelID) {
+		if json.Unmarshal(row, &model) == nil && model.ID != "" && model.ID == safetext.Brief(model.ID, maxModelID) {
 			ids = append(ids, model.ID)
 		}
 	}

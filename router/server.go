@@ -92,7 +92,7 @@ func (s server) header() http.Header {
 func (s server) name() string { return "The model server at " + safetext.Line(s.root.Host) }
 
 func (s server) brief(text string) string {
-	return safetext.Clip(safetext.Line(safetext.Redact(text, s.secrets...)), 200)
+	return safetext.Brief(safetext.Redact(text, s.secrets...), 200)
 }
 
 // send makes a request that pays nothing and follows no redirect.

@@ -103,7 +103,7 @@ func (p *parcel) refuse(code fault.Code, why string) {
 		code = CodeUnknown
 	}
 	why = safetext.Redact(why, strings.TrimPrefix(p.signature(), "0x"))
-	p.reply.Error = receipts.Failure{Code: code, Message: safetext.Clip(safetext.Line(why), 400)}
+	p.reply.Error = receipts.Failure{Code: code, Message: safetext.Brief(why, 400)}
 }
 
 // carriers are the ways onto one network, in the order in which they are tried.

@@ -159,4 +159,4 @@ func signed(header, value string, signature []byte) receipts.Signed {
 }
 
 // brief makes others' text fit for a message.
-func brief(text string) string { return safetext.Clip(safetext.Line(text), 200) }
+func brief(text string) string { return safetext.Brief(text, 200) }

@@ -149,7 +149,7 @@ func (w *Wallet) sendReport(ctx context.Context, body []byte) (status int, err e
 func (r Report) issueURL() string {
 	body := fmt.Sprintf("%s\n\nvapi %s, %s %s %s, %s", safetext.Clip(safetext.Text(r.Message), 500),
 		r.ClientVersion, r.OS.Platform, r.OS.Release, r.OS.Arch, r.Runtime)
-	return newIssueURL + "?" + url.Values{"title": {safetext.Clip(safetext.Line(r.Message), 70)}, "body": {body}}.Encode()
+	return newIssueURL + "?" + url.Values{"title": {safetext.Brief(r.Message, 70)}, "body": {body}}.Encode()
 }
 
 func nodeName(goName string) string {

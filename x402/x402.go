@@ -60,7 +60,7 @@ const (
 )
 
 // shown makes a value that the seller chose fit to print.
-func shown(value string) string { return safetext.Clip(safetext.Line(value), maxValueText) }
+func shown(value string) string { return safetext.Brief(value, maxValueText) }
 
 // reasonText makes a seller's explanation fit to print. Sellers quote the
 // payment back, and once clipped it could no longer be found and removed, so

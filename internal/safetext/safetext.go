@@ -59,6 +59,9 @@ func Clip(s string, n int) string {
 	return s
 }
 
+// Brief is [Line], cut to at most n characters.
+func Brief(s string, n int) string { return Clip(Line(s), n) }
+
 // NewWriter returns a writer that applies [Text] to a stream. It holds back only
 // an unfinished character, which Close writes. Close leaves w open.
 func NewWriter(w io.Writer) io.WriteCloser {
