@@ -11,7 +11,7 @@ import (
 	"github.com/vapi/vapi/wallet"
 )
 
-// CodeNotConfirmed is a person's no when asked whether an owner is theirs.
+// CodeNotConfirmed is a person's no when asked to confirm an owner or a removal.
 const CodeNotConfirmed fault.Code = "not_confirmed"
 
 func (a *app) ownerCommand() *cobra.Command {

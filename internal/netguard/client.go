@@ -63,8 +63,8 @@ type Options struct {
 func New(opts Options) *http.Client { return newClient(opts, CheckURL) }
 
 // Own returns a client for endpoints in the user's own settings. It reaches any
-// address, and refuses what [checkEndpoint] does.
-func Own() *http.Client { return newClient(Options{AllowPrivate: true}, checkEndpoint) }
+// address, and refuses what [CheckEndpoint] does.
+func Own() *http.Client { return newClient(Options{AllowPrivate: true}, CheckEndpoint) }
 
 func newClient(opts Options, check func(*url.URL) error) *http.Client {
 	// HTTP/2 stays off: it resends requests by rules that Once cannot veto.

@@ -13,8 +13,8 @@ import (
 // ParseURL parses raw and applies [CheckURL].
 func ParseURL(raw string) (*url.URL, error) { return parse(raw, CheckURL) }
 
-// ParseEndpoint parses raw and applies [checkEndpoint].
-func ParseEndpoint(raw string) (*url.URL, error) { return parse(raw, checkEndpoint) }
+// ParseEndpoint parses raw and applies [CheckEndpoint].
+func ParseEndpoint(raw string) (*url.URL, error) { return parse(raw, CheckEndpoint) }
 
 func parse(raw string, check func(*url.URL) error) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(raw))
@@ -32,11 +32,11 @@ func CheckURL(u *url.URL) error {
 	if u.User != nil {
 		return fault.Usage(InvalidURL, "a URL may not hold a user name or password; send them in a header")
 	}
-	return checkEndpoint(u)
+	return CheckEndpoint(u)
 }
 
-// checkEndpoint is [CheckURL] for the user's own settings, which may hold a password.
-func checkEndpoint(u *url.URL) error {
+// CheckEndpoint is [CheckURL] for the user's own settings, which may hold a password.
+func CheckEndpoint(u *url.URL) error {
 	if (u.Scheme != "https" && u.Scheme != "http") || u.Hostname() == "" {
 		return fault.Usage(InvalidURL, "not a valid URL: it must start with https:// and a host")
 	}
