@@ -63,7 +63,7 @@ func fetchOnce(ctx context.Context, client *http.Client, u *url.URL) (doc object
 		return nil, nil, netguard.Cause(err)
 	}
 	req.Header.Set("Accept", "application/json")
-	req.Header.Set("User-Agent", "vapi/"+version.String())
+	req.Header.Set("User-Agent", version.UserAgent())
 	resp, err := client.Do(req)
 	if err != nil {
 		return nil, nil, netguard.Cause(err)

@@ -95,7 +95,7 @@ func (call Call) request(ctx context.Context, apiBase string) (*http.Request, er
 		return nil, err
 	}
 	req.Header.Set("Accept", "application/json")
-	req.Header.Set("User-Agent", "vapi/"+version.String())
+	req.Header.Set("User-Agent", version.UserAgent())
 	if body != nil {
 		req.Header.Set("Content-Type", contentType)
 	}

@@ -81,7 +81,7 @@ func (s server) url(path string) string {
 
 func (s server) header() http.Header {
 	header := http.Header{
-		"Accept": {"application/json, text/event-stream"}, "Content-Type": {"application/json"}, "User-Agent": {"vapi/" + version.String()},
+		"Accept": {"application/json, text/event-stream"}, "Content-Type": {"application/json"}, "User-Agent": {version.UserAgent()},
 	}
 	if s.authorization != "" {
 		header.Set("Authorization", s.authorization)

@@ -176,7 +176,7 @@ func prepareHeader(given http.Header) (http.Header, error) {
 	// A compressed body would hide a challenge, or a reflected signature.
 	header.Del("Accept-Encoding")
 	header.Set("Accept", cmp.Or(strings.Join(header.Values("Accept"), ", "), "application/json"))
-	header.Set("User-Agent", cmp.Or(header.Get("User-Agent"), "vapi/"+version.String()))
+	header.Set("User-Agent", cmp.Or(header.Get("User-Agent"), version.UserAgent()))
 	return header, nil
 }
 

@@ -20,3 +20,6 @@ var String = sync.OnceValue(func() string {
 	}
 	return "dev"
 })
+
+// UserAgent is how requests name this program.
+func UserAgent() string { return "vapi/" + String() }
