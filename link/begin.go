@@ -90,7 +90,7 @@ func (c *Client) Begin(ctx context.Context, req Request) (g Grant, err error) {
 // standingGrant returns the account's last grant, unless the account is linked.
 func (c *Client) standingGrant(address chain.Address) (Grant, error) {
 	return store.Read(c.DB, func(tx *store.Tx) (Grant, error) {
-		if l, linked := Get(tx, address); linked && !l.Revoked {
+		if l, linked := Standing(tx, address); linked {
 			name := nameOf(tx, address)
 			return Grant{}, fault.New(CodeAlreadyLinked, "The account %s is already linked to the owner %s. Only a person can replace a link, in a terminal.",
 				name, l.Owner).WithNext("vapi login --account %s", name)

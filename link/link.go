@@ -90,6 +90,18 @@ func Get(tx *store.Tx, address chain.Address) (Link, bool) {
 	return links.Get(tx, accounts.Key(address))
 }
 
+// Standing returns an account's link, unless it has none or that is revoked.
+func Standing(tx *store.Tx, address chain.Address) (Link, bool) {
+	l, found := Get(tx, address)
+	return l, found && !l.Revoked
+}
+
+// Stands reports whether an account has a link that is not revoked.
+func Stands(tx *store.Tx, address chain.Address) bool {
+	_, stands := Standing(tx, address)
+	return stands
+}
+
 // Active returns an account's link, or the error that says how to get one.
 func Active(tx *store.Tx, address chain.Address) (Link, error) {
 	l, linked := Get(tx, address)

@@ -134,7 +134,7 @@ func (w *Wallet) Unlink(ctx context.Context, account string, force bool) (Unlink
 // Its owner must be confirmed, or a stranger who got one link would get every
 // later one. A link that is replaced has none, so that its owner can change.
 func (w *Wallet) sponsor(tx *store.Tx, req link.Request) (none chain.Address) {
-	if l, linked := link.Get(tx, req.Address); linked && !l.Revoked {
+	if link.Stands(tx, req.Address) {
 		return none
 	}
 	for _, a := range w.Visible(tx) {

@@ -88,7 +88,7 @@ func (w *Wallet) askLink(ctx context.Context, address chain.Address, ask func(co
 	if err := w.Links().Look(ctx, address); err != nil {
 		return LinkUnknown, err
 	}
-	if stands, err := store.Read(w.db, func(tx *store.Tx) (bool, error) { return linkStands(tx, address), nil }); !stands {
+	if stands, err := store.Read(w.db, func(tx *store.Tx) (bool, error) { return link.Stands(tx, address), nil }); !stands {
 		return LinkUnknown, err
 	}
 	switch self, err := ask(ctx, address); {
@@ -100,11 +100,6 @@ func (w *Wallet) askLink(ctx context.Context, address chain.Address, ask func(co
 		return LinkPaused, nil
 	}
 	return LinkActive, nil
-}
-
-func linkStands(tx *store.Tx, address chain.Address) bool {
-	l, linked := link.Get(tx, address)
-	return linked && !l.Revoked
 }
 
 // linkState is what the database knows for sure, and otherwise what the service said.
@@ -162,7 +157,7 @@ type AccountLink struct {
 
 func accountLink(tx *store.Tx, address chain.Address, said LinkState) AccountLink {
 	shown := AccountLink{Link: linkState(tx, address, said)}
-	if l, linked := link.Get(tx, address); linked && !l.Revoked {
+	if l, linked := link.Standing(tx, address); linked {
 		shown.Owner, shown.OwnerConfirmed = &l.Owner, new(l.Confirmed())
 	}
 	if g, _ := link.GrantOf(tx, address); g.Pending() {
@@ -181,7 +176,7 @@ type StatusOwner struct {
 
 func statusOwner(tx *store.Tx, of []accounts.Account) *StatusOwner {
 	for _, a := range of {
-		if l, linked := link.Get(tx, a.Address); linked && !l.Revoked {
+		if l, linked := link.Standing(tx, a.Address); linked {
 			return &StatusOwner{l.Owner, true, l.Confirmed(), l.Origin()}
 		}
 	}
@@ -195,7 +190,7 @@ func (w *Wallet) glanceAtLinks(ctx context.Context, of []accounts.Account) []Lin
 	var worthAsking []int
 	_ = w.db.View(func(tx *store.Tx) error { // the caller's own read reports a broken database
 		for i, a := range of {
-			if g, _ := link.GrantOf(tx, a.Address); g.Open() || linkStands(tx, a.Address) {
+			if g, _ := link.GrantOf(tx, a.Address); g.Open() || link.Stands(tx, a.Address) {
 				worthAsking = append(worthAsking, i)
 			}
 		}

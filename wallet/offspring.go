@@ -97,8 +97,7 @@ func (w *Wallet) LinkOffspring(ctx context.Context, a accounts.Account, begin bo
 	}
 	var g link.Grant
 	_ = w.db.View(func(tx *store.Tx) error { // the account is made either way
-		l, found := link.Get(tx, a.Address)
-		o.Linked = found && !l.Revoked
+		o.Linked = link.Stands(tx, a.Address)
 		if g, _ = link.GrantOf(tx, a.Address); g.Pending() && !g.AutoApproved {
 			o.Link = &OwnerCode{g.UserCode, g.VerificationURI, g.VerificationURIComplete, int(g.ExpiresAt.Sub(clock.Now()).Seconds())}
 		}
