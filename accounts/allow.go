@@ -23,8 +23,8 @@ const (
 // every host under that domain.
 type AllowList []string
 
-// parseAllowed returns an entry as it is stored. A pasted URL gives its host.
-func parseAllowed(entry string) (string, error) {
+// ParseAllowed returns an entry as it is stored. A pasted URL gives its host.
+func ParseAllowed(entry string) (string, error) {
 	entry = strings.TrimSpace(entry)
 	if strings.HasPrefix(strings.ToLower(entry), "0x") && !strings.Contains(entry, ".") {
 		payee, err := chain.ParseAddress(entry)
@@ -62,7 +62,7 @@ func (l AllowList) Allows(u *url.URL, payee chain.Address) bool {
 func (l AllowList) With(entries ...string) (AllowList, error) {
 	l = slices.Clone(l)
 	for _, typed := range entries {
-		entry, err := parseAllowed(typed)
+		entry, err := ParseAllowed(typed)
 		if err != nil {
 			return nil, err
 		}
