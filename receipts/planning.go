@@ -2,7 +2,6 @@ package receipts
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -175,20 +174,6 @@ func (p Purchase) bindMovement(tx *store.Tx, id string) {
 	}
 }
 
-// CheckPlan returns the refusal that a limit would give [Ledger.Save] now, if
-// any. It changes nothing.
-func (l *Ledger) CheckPlan(p Proposal) error {
-	return l.db.View(func(tx *store.Tx) error {
-		rulings, err := l.judgePlan(tx, p)
-		for _, r := range rulings {
-			if err := l.foretell(tx, r.Reservation, r.verdict); err != nil {
-				return err
-			}
-		}
-		return err
-	})
-}
-
 // Pieces returns the legs as they would be saved.
 func (p Proposal) Pieces() (pieces []Leg, _ error) {
 	for _, leg := range p.Legs {
@@ -216,121 +201,4 @@ func (m Movement) accounts(tx *store.Tx) []chain.Address {
 		}
 	}
 	return slices.Collect(maps.Keys(touched))
-}
-
-// A ruling is the limits' answer to a leg, or to all that one payer sends.
-type ruling struct {
-	Reservation
-	verdict
-}
-
-// judgePlan rules on each payer's capped legs as one sum, so that a plan is
-// refused before any of it moves, and a person is asked once for all of it.
-func (l *Ledger) judgePlan(tx *store.Tx, p Proposal) ([]ruling, error) {
-	var sums []ruling
-	recipients := map[chain.Address][]string{}
-	digest := p.Purchase.Digest
-	for i, leg := range p.Legs {
-		r := p.Reservation(Reservation{ApproveAbove: p.ApproveAbove, Owner: p.Owner}, i)
-		v, err := l.judge(tx, r)
-		if err != nil || v.refusal != nil {
-			return []ruling{{r, v}}, err
-		}
-		if r.Uncapped {
-			continue
-		}
-		at := slices.IndexFunc(sums, func(sum ruling) bool { return sum.Entry.Payer == leg.From })
-		if at < 0 {
-			at, sums = len(sums), append(sums, ruling{Reservation: r})
-		} else {
-			sums[at].Entry.Amount += leg.Amount
-		}
-		sums[at].largest = max(sums[at].largest, leg.Amount)
-		recipients[leg.From] = append(recipients[leg.From], fmt.Sprintf("%s to %s", leg.Amount, accounts.NameOf(tx, leg.To)))
-		digest = Hash(digest, leg.From.String(), leg.To.String(), leg.Amount.Atomic())
-	}
-	for i := range sums {
-		sum := &sums[i]
-		sum.Purchase = Purchase{Scope: p.Purchase.Scope, Digest: digest} // an approval is for exactly these legs
-		var err error
-		if sum.verdict, err = l.judge(tx, sum.Reservation); err != nil {
-			return nil, err
-		}
-		if list := recipients[sum.Entry.Payer]; sum.ask != "" && len(list) > 1 {
-			sum.ask += fmt.Sprintf(" The %s is %d transfers: %s.", sum.Entry.Amount, len(list), strings.Join(list, ", "))
-			if slices.ContainsFunc(p.Legs, func(l Leg) bool { return l.From == sum.Entry.Payer && l.Purpose != Sweep && l.To != sum.Entry.PayTo }) {
-				sum.Entry.PayTo = chain.Address{} // to show the first would say that it gets all
-			}
-		}
-	}
-	return sums, nil
-}
-
-// Payee says who gets the money. The approval of a plan may have no one payee.
-func (t Terms) Payee() string {
-	if t.PayTo.IsZero() {
-		return "several recipients"
-	}
-	return t.PayTo.String()
-}
-
-// Attended reports whether a live caller is running the movement now.
-func (l *Ledger) Attended(m Movement) bool {
-	_, ours := l.attempts.Load(m.ID)
-	return m.Waiter != "" && (ours || l.presence.otherAlive(m.Waiter))
-}
-
-// Attend takes up a saved movement, to run it again, and ties p's request id to
-// it. The error is [ErrRunning] while another caller has it. Otherwise the
-// caller must call [Ledger.Leave].
-func (l *Ledger) Attend(id string, p Purchase) (Movement, error) {
-	process, err := l.presence.enter()
-	if err != nil {
-		return Movement{}, err
-	}
-	taken := false
-	m, err := store.Write(l.db, func(tx *store.Tx) (Movement, error) {
-		m, err := GetMovement(tx, id)
-		if err != nil {
-			return m, err
-		}
-		if l.Attended(m) {
-			return m, ErrRunning
-		}
-		l.attempts.Store(id, nil)
-		m.Waiter, m.Resumed, taken = process, true, true
-		plans.Put(tx, id, m.Plan)
-		p.bindMovement(tx, id)
-		return m, nil
-	})
-	if err != nil && taken {
-		l.attempts.Delete(id)
-	}
-	return m, err
-}
-
-// Leave records that the caller has stopped running a movement, and whether it
-// has been told that every leg was sent.
-func (l *Ledger) Leave(id string, reported bool) error {
-	err := l.db.Update(func(tx *store.Tx) error {
-		l.attempts.Delete(id)
-		plan, _ := plans.Get(tx, id)
-		plan.Waiter, plan.Reported = "", plan.Reported || reported
-		plans.Put(tx, id, plan)
-		return nil
-	})
-	if err != nil {
-		l.attempts.Delete(id)
-		l.presence.leave() // as for an entry, seeming dead is the safe side
-	}
-	return err
-}
-
-// ReportMovement records that a caller has been shown the movement complete,
-// which makes the next identical request a new one.
-func ReportMovement(tx *store.Tx, id string) {
-	if plan, ok := plans.Get(tx, id); ok {
-		plan.Reported = true
-		plans.Put(tx, id, plan)
-	}
 }
