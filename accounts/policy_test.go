@@ -21,8 +21,8 @@ func TestParseAllowed(t *testing.T) {
 		"*": "", "*example.com": "", "a.*.com": "", ".example.com": "", "a.com,b.com": "", "a.com b.com": "", "me@example.com": "", "0x1234": "",
 		strings.Repeat("ab", 32): "",
 	} {
-		if got, err := parseAllowed(typed); (err == nil) != (want != "") || (err == nil && got != want) {
-			t.Errorf("parseAllowed(%q) = %q, %v", typed, got, err)
+		if got, err := ParseAllowed(typed); (err == nil) != (want != "") || (err == nil && got != want) {
+			t.Errorf("ParseAllowed(%q) = %q, %v", typed, got, err)
 		}
 	}
 }
