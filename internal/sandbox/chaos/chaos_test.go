@@ -31,7 +31,7 @@ func TestShortStorm(t *testing.T) {
 			t.Errorf("nothing was served by %s", way)
 		}
 	}
-	if r.payments < 400 || r.kills() < 24 || len(r.filled) < 2 {
+	if r.payments < 400 || r.kills() < 24 || r.counts[refusals]["per_day_cap_exceeded"]+r.counts[refusals]["budget_exceeded"] == 0 {
 		t.Error("the storm was too mild to show anything")
 	}
 	if t.Failed() {

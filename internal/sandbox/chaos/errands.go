@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -69,19 +70,19 @@ func (s *storm) distribute(ctx context.Context) {
 func (s *storm) keepHouse(ctx context.Context) {
 	n := s.serial.Add(1)
 	dice := s.dice("chore", n)
-	switch roll := dice.IntN(8); {
+	vaultPoints := []string{"import.", "vault.locked", "vault.temp", "vault.verified", "vault.renamed", "vault.dir"}
+	switch roll := dice.IntN(10); {
 	case s.due("backup.", "restore.") != "" && s.kills >= 500:
 		s.backUpAndRestore(ctx, dice)
-	case roll < 4:
-		f := fate{point: s.due("import.", "vault.locked", "vault.temp", "vault.verified", "vault.renamed", "vault.dir"), visit: 1}
-		if f.point == "" {
-			f = s.doom(dice, time.Second, "import.", "vault.")
-		}
+	case roll < 3:
+		f := fate{point: cmp.Or(s.due(vaultPoints...), s.pickPoint(dice, vaultPoints)), visit: 1}
 		f.stdin = fmt.Sprintf("%016x%016x%016x%016x", dice.Uint64()>>1, dice.Uint64(), dice.Uint64(), dice.Uint64())
 		s.vapi(ctx, f, "import", "--key", "--account", fmt.Sprint("imported-", n))
-	case roll == 4:
-		s.login(ctx, "spare", fate{point: "link-after-tokens", visit: 1})
+	case roll < 5:
+		s.foundAndDissolve(ctx)
 	case roll == 5:
+		s.login(ctx, "spare", fate{point: "link-after-tokens", visit: 1})
+	case roll < 8:
 		s.vapi(ctx, s.doom(dice, time.Second, "store-"), "status")
 	default:
 		s.vapi(ctx, s.doom(dice, time.Second, "store-"), "pay", "--resume")

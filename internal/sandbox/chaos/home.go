@@ -43,10 +43,11 @@ type caps struct{ perCall, perDay chain.Amount }
 // what they will ask for, so that callers race for its last cent every day.
 func (s *storm) accountCaps() map[string]caps {
 	return map[string]caps{
-		"main":   {2 * price, plenty},
-		"tight":  {2 * price, 2 * s.tokenBudget()},
-		"sender": {2 * chain.Dollar, chain.Dollar * chain.Amount(4*s.perShift(s.kills/6, 2)*3/4)},
-		"dealer": {plenty, plenty},
+		"main":    {2 * price, plenty},
+		"tight":   {2 * price, 2 * s.tokenBudget()},
+		"sender":  {2 * chain.Dollar, chain.Dollar * chain.Amount(4*s.perShift(s.kills/6, 2)*3/4)},
+		"founder": {plenty, plenty},
+		"dealer":  {plenty, plenty},
 	}
 }
 
@@ -94,7 +95,7 @@ func (s *storm) furnish(ctx context.Context) error {
 		}
 	}
 	err = s.Chain.FundGas(ctx, s.addresses["dealer"])
-	s.Chain.SetBlockTime(20 * time.Millisecond)
+	s.Chain.SetBlockTime(40 * time.Millisecond)
 	return err
 }
 
@@ -102,7 +103,7 @@ func (s *storm) furnish(ctx context.Context) error {
 // that is cheap to try.
 func (s *storm) makeAccounts() error {
 	phrase := secrets.NewPhrase()
-	names := append([]string{"main", "tight", "sender", "dealer", "spare"}, payees...)
+	names := append([]string{"main", "tight", "sender", "dealer", "founder", "spare"}, payees...)
 	s.addresses = map[string]common.Address{}
 	if _, err := secrets.Create(s.home.Dir, phrase, secrets.Options{Password: s.home.Password, CheapKDF: true}); err != nil {
 		return err

@@ -67,6 +67,9 @@ func (s *storm) judge(ctx context.Context) (*report, error) {
 	if err := store.Open(s.home.Dir).Check(); err != nil {
 		s.book.breach(misbehaved, "%v", err)
 	}
+	if err := s.readNames(); err != nil {
+		return nil, err
+	}
 	var rows []row
 	if err := s.must(ctx, &rows, "receipts", "export", "--all-wallets"); err != nil {
 		return nil, err
@@ -105,6 +108,9 @@ func (e evidence) weigh() *report {
 		onChain[t.Nonce] = true
 		e.checkLedger(t)
 		from, to := e.names[t.From], e.names[t.To]
+		if strings.HasPrefix(to, passing) {
+			to = passing
+		}
 		p := e.legs[leg{from, to, t.Amount}]
 		if to == "" {
 			p = e.purchases[e.signed[t.Nonce]]
@@ -112,8 +118,8 @@ func (e evidence) weigh() *report {
 		} else {
 			r.transfers++
 		}
-		if to != "" && to == e.crew.treasury {
-			continue // going home, which is outside the caps
+		if to != "" && (to == e.crew.treasury || strings.HasPrefix(from, passing)) {
+			continue // going home, or placed by a swarm's own plan
 		}
 		if p == nil || p.account != from {
 			e.breach(overspent, "nobody asked %s to send %s to %s", from, t.Amount, t.To)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,6 +30,7 @@ type market struct {
 	mu      sync.Mutex
 	signed  map[common.Hash]string // nonce → the purchase that it was sent for
 	hoarded []facilitator.Request  // not settled, and good until they expire
+	owed    []facilitator.Request  // served, and to be settled at the end of the shift
 }
 
 // openMarket returns the URL of the facilitator that carries transfers.
@@ -101,6 +103,9 @@ func (s *storm) beforeSettle(sale *seller.Sale) bool {
 func (s *storm) settle(sale *seller.Sale) facilitator.Settlement {
 	switch s.faultOf(sale) {
 	case "serves and settles later":
+		s.market.mu.Lock()
+		defer s.market.mu.Unlock()
+		s.market.owed = append(s.market.owed, sale.Request)
 		return seller.ClaimSuccess(sale)
 	case "says pending":
 		return seller.PendingFor(50 * time.Millisecond)(sale)
@@ -147,17 +152,17 @@ func (m *market) hoard(r facilitator.Request) {
 	m.hoarded = append(m.hoarded, r)
 }
 
-// cash settles every nth hoarded signature that is still good, and forgets the rest.
+// cash settles what is owed and every nth hoarded signature that is still good, and forgets the rest.
 func (s *storm) cash(ctx context.Context, nth int) {
 	m := &s.market
 	m.mu.Lock()
-	hoarded := m.hoarded
-	m.hoarded = nil
+	hoarded, owed := slices.Concat(m.owed, m.hoarded), len(m.owed)
+	m.hoarded, m.owed = nil, nil
 	m.mu.Unlock()
 	var wg sync.WaitGroup
 	for i, r := range hoarded {
 		a := r.Payment.Payload.Authorization
-		if _, spent := s.Chain.Settled(a.From, a.Nonce); !spent && i%nth == 0 {
+		if _, spent := s.Chain.Settled(a.From, a.Nonce); !spent && (i < owed || i%nth == 0) {
 			wg.Go(func() { s.Facilitator.Settle(context.WithoutCancel(ctx), r) })
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,9 @@ import (
 )
 
 const (
-	crew       = "crew"
+	crew = "crew"
+	// passing starts the names of the other swarms, and of their accounts.
+	passing    = "passing"
 	model      = "sandbox/spendthrift"
 	depot      = "depot"
 	depotPrice = chain.Dollar
@@ -45,10 +48,15 @@ func (s *storm) makeSwarm(ctx context.Context) error {
 			"--caps", depotPrice.Fixed()+"/"+plenty.Fixed(), "--treasury-caps", plenty.Fixed()+"/"+plenty.Fixed())); err != nil {
 		return err
 	}
-	err := store.Open(s.home.Dir).View(func(tx *store.Tx) error {
+	return s.readNames()
+}
+
+// readNames learns which address each account has.
+func (s *storm) readNames() error {
+	return store.Open(s.home.Dir).View(func(tx *store.Tx) error {
 		for _, a := range accounts.All(tx) {
 			switch s.addresses[a.Name] = common.Address(a.Address); {
-			case a.Swarm.Name == "":
+			case a.Swarm.Name != crew:
 			case a.IsTreasury():
 				s.crew.treasury = a.Name
 			case strings.Contains(a.Name, "lead"):
@@ -59,7 +67,6 @@ func (s *storm) makeSwarm(ctx context.Context) error {
 		}
 		return nil
 	})
-	return err
 }
 
 // spendthrift is a model that wants more than it may have, and asks again for
@@ -116,4 +123,20 @@ func (s *storm) runSwarm(ctx context.Context) {
 		s.vapi(ctx, s.doom(s.dice(r.task, try), 2*time.Second, "run-", "pay-", "transfer-"), args...)
 	}
 	s.vapi(ctx, fate{}, "swarm", "stop", crew, "--all")
+}
+
+// foundAndDissolve makes a swarm that lasts a moment, and has to be funded once.
+func (s *storm) foundAndDissolve(ctx context.Context) {
+	p := &purchase{name: fmt.Sprint(passing, "-", s.serial.Add(1)), callers: 1, buyer: buyer{account: "founder"}}
+	amount := s.book.mark(p, p.account, 3*chain.Dollar, chain.Cent, passing)
+	for _, step := range []struct{ points, args []string }{
+		{[]string{"swarm-after", "transfer-after-phase"}, []string{"swarm", "create", p.name, "--model", model, "--fund", amount.Fixed(), "--from", p.account}},
+		{[]string{"swarm-before", "transfer-after-phase"}, []string{"swarm", "dissolve", p.name}},
+	} {
+		dice := s.dice(p.name, step.args[1])
+		f := fate{point: cmp.Or(s.due(step.points...), s.pickPoint(dice, step.points)), visit: 1}
+		for try := 0; try < tries && s.vapi(ctx, f, step.args...).exit != 0; try++ {
+			f = s.doom(dice, time.Second, "transfer-", "store-")
+		}
+	}
 }
