@@ -72,7 +72,7 @@ func (s *storm) furnish(ctx context.Context) error {
 		return err
 	}
 	for _, address := range s.addresses {
-		if err := s.Chain.Fund(ctx, address, plenty); err != nil {
+		if err := s.Chain.Fund(ctx, address, plenty/2); err != nil { // well under every ceiling
 			return err
 		}
 	}

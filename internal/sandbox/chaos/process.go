@@ -36,8 +36,8 @@ func (s *storm) doom(dice *rand.Rand, span time.Duration, prefixes ...string) fa
 		return fate{patience: 1 + time.Duration(dice.Int64N(int64(span)))}
 	case 1, 2:
 		f := fate{point: s.pickPoint(dice, prefixes), visit: 1}
-		if strings.HasPrefix(f.point, "store-") || strings.HasPrefix(f.point, "run-") && !strings.HasSuffix(f.point, "return") {
-			f.visit += dice.IntN(3) // these are passed several times
+		if strings.HasPrefix(f.point, "store-") {
+			f.visit += dice.IntN(3) // it is passed several times
 		}
 		return f
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -48,7 +49,12 @@ func (s *storm) makeSwarm(ctx context.Context) error {
 			"--caps", depotPrice.Fixed()+"/"+plenty.Fixed(), "--treasury-caps", plenty.Fixed()+"/"+plenty.Fixed())); err != nil {
 		return err
 	}
-	return s.readNames()
+	if err := s.readNames(); err != nil {
+		return err
+	}
+	return errors.Join(
+		s.must(ctx, new(any), "agent", "set", s.crew.lead, "--approve-above", plenty.Fixed()),
+		s.must(ctx, new(any), "agent", "set", s.crew.helper, "--approve-above", plenty.Fixed()))
 }
 
 // readNames learns which address each account has.
@@ -69,12 +75,12 @@ func (s *storm) readNames() error {
 	})
 }
 
+var taskName = regexp.MustCompile(`run-\d+`)
+
 // spendthrift is a model that wants more than it may have, and asks again for
 // whatever it did not get.
 func (s *storm) spendthrift(c inference.Conversation) inference.Turn {
-	task := strings.TrimSpace(c.Said("user"))
-	task = task[strings.LastIndex(task, "run-"):]
-	task = strings.Fields(task)[0]
+	task := taskName.FindString(c.Said("user"))
 	r, paid := s.book.run(task), c.Results("call_pay")
 	dollars := func(i int) float64 { return float64(r.draws[i]/chain.Cent) / 100 }
 	allocated := len(c.Results("swarm_allocate"))
@@ -108,7 +114,10 @@ func (s *storm) runSwarm(ctx context.Context) {
 		var listed struct {
 			Runs []struct{ RunID, ParentRunID, Task, State string }
 		}
-		if s.must(ctx, &listed, "runs", "list") != nil {
+		if err := s.must(ctx, &listed, "runs", "list"); err != nil {
+			if ctx.Err() == nil {
+				s.book.breach(misbehaved, "%v", err)
+			}
 			return
 		}
 		for _, earlier := range listed.Runs {
@@ -120,7 +129,12 @@ func (s *storm) runSwarm(ctx context.Context) {
 				args = []string{"runs", "resume", earlier.RunID}
 			}
 		}
-		s.vapi(ctx, s.doom(s.dice(r.task, try), 2*time.Second, "run-", "pay-", "transfer-"), args...)
+		dice := s.dice(r.task, try)
+		f := s.doom(dice, time.Second, "pay-", "transfer-")
+		if try < 2 {
+			f = fate{point: cmp.Or(s.due("run-"), s.pickPoint(dice, []string{"run-"})), visit: 1 + dice.IntN(2)}
+		}
+		s.vapi(ctx, f, args...)
 	}
 	s.vapi(ctx, fate{}, "swarm", "stop", crew, "--all")
 }
