@@ -2,6 +2,7 @@ package receipts
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/internal/fault"
@@ -30,7 +31,7 @@ type Attempt struct {
 func (l *Ledger) Retry(id string) (*Attempt, error) {
 	process, err := l.presence.enter()
 	if err != nil {
-		return nil, err
+		return nil, unrecorded(id, err)
 	}
 	a := &Attempt{ledger: l, waiting: func() bool { return false }}
 	err = l.db.Update(func(tx *store.Tx) error {
@@ -60,9 +61,17 @@ func (l *Ledger) Retry(id string) (*Attempt, error) {
 	})
 	if err != nil {
 		l.attempts.CompareAndDelete(id, a)
-		return nil, err
+		return nil, unrecorded(id, err)
 	}
 	return a, nil
+}
+
+// unrecorded keeps a repeat that cannot write from passing for a call that never paid.
+func unrecorded(id string, err error) error {
+	if !fault.Is(err, store.CodeUnavailable) {
+		return err
+	}
+	return fault.From(fmt.Errorf("%w This repeats an earlier call, which may have paid and stays counted. Nothing was sent this time.", err)).WithReceipt(id)
 }
 
 // Withheld is the error for an open entry whose signature is not sent again.

@@ -72,13 +72,13 @@ func (l *Ledger) Bind(p Purchase, e Entry) error {
 	if p.RequestID == "" || p.RequestID == e.RequestID {
 		return nil
 	}
-	return l.db.Update(func(tx *store.Tx) error {
+	return unrecorded(e.ID, l.db.Update(func(tx *store.Tx) error {
 		if bound, err := p.bound(tx); err != nil || (bound != nil && !bound.Void()) {
 			return err
 		}
 		p.bind(tx, e.ID)
 		return nil
-	})
+	}))
 }
 
 // A history is what the ledger holds of a purchase's undelivered past.
