@@ -3,6 +3,8 @@ package receipts
 import (
 	"errors"
 	"fmt"
+	"os"
+	"sync"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/internal/fault"
@@ -24,6 +26,8 @@ type Attempt struct {
 
 	ledger  *Ledger
 	waiting func() bool
+	left    sync.Once
+	noted   bool
 }
 
 // Retry takes up an undelivered entry's signature, to send the same bytes
@@ -87,15 +91,33 @@ func (a *Attempt) Record(r Reply) error {
 	return a.update(func(e *Entry) { e.hear(r) })
 }
 
+// Leave tells other processes at once that the caller has stopped waiting. Its
+// retry could otherwise get to the ledger before the record of that does, and
+// pass for a purchase of its own.
+func (a *Attempt) Leave() {
+	a.left.Do(func() { a.noted = os.WriteFile(a.ledger.presence.note(a.Entry.ID), nil, 0o600) == nil })
+}
+
+func (a *Attempt) dropNote() {
+	if a.left.Do(func() {}); a.noted { // a later Leave writes none
+		_ = os.Remove(a.ledger.presence.note(a.Entry.ID))
+	}
+}
+
 // Abandon records that the caller has stopped waiting, though the request
 // goes on. From now on the same request is a repeat.
 func (a *Attempt) Abandon() error {
+	a.Leave()
 	return a.update(func(e *Entry) { e.Abandoned = true })
 }
 
 // End stores the seller's answer and whether the caller got what it paid for.
 func (a *Attempt) End(r Reply, delivered bool) error {
 	defer a.ledger.attempts.CompareAndDelete(a.Entry.ID, a)
+	defer a.dropNote()
+	if !delivered {
+		a.Leave()
+	}
 	return a.update(func(e *Entry) {
 		e.hear(r)
 		e.Sender = ""

@@ -183,7 +183,7 @@ func (l *Ledger) awaited(id, process string) bool {
 	if a, ours := l.attempts.Load(id); ours {
 		return a.(*Attempt).waiting()
 	}
-	return l.presence.otherAlive(process)
+	return !l.presence.noted(id) && l.presence.otherAlive(process)
 }
 
 // Running reports whether a live process is sending the entry's signature now.

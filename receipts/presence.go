@@ -73,6 +73,15 @@ func (p *presence) held(name string) bool {
 	return err == nil && !free
 }
 
+// A note says that an entry's caller has left. It stands in for the ledger's
+// own word while that waits its turn to be committed.
+func (p *presence) note(id string) string { return filepath.Join(p.dir, id+".left") }
+
+func (p *presence) noted(id string) bool {
+	_, err := os.Lstat(p.note(id))
+	return err == nil
+}
+
 // sweep removes what killed processes left behind. A new file may belong to a
 // process that is about to lock it.
 func (p *presence) sweep() {

@@ -99,7 +99,9 @@ func (f *flight) fly() (*Response, error) {
 
 // end takes the caller's last word, and returns once that is on disk.
 func (f *flight) end(delivered bool) error {
-	f.conclude(delivered)
+	if f.conclude(delivered); !f.delivered {
+		f.attempt.Leave()
+	}
 	_ = f.body.Close()
 	if f.delivered {
 		f.abort(errors.New("the caller took all that it wanted"))
