@@ -162,6 +162,19 @@ func (v *server) listen(lines *bufio.Reader) {
 	}
 }
 
+// ping returns once the server has read all that was sent before. Until it has
+// read a cancellation, no other process can know of it.
+func (v *server) ping() {
+	id, pong := v.lastID.Add(1), make(chan []byte, 1)
+	v.waiting.Store(id, pong)
+	v.write(object{"id": id, "method": "ping"})
+	select {
+	case <-pong:
+	case <-v.dead:
+	case <-time.After(patience):
+	}
+}
+
 func toolCall(id int64, tool string, arguments object) object {
 	return object{"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": object{"name": tool, "arguments": arguments}}
 }
@@ -180,6 +193,7 @@ func (s *storm) overStdio(ctx context.Context, dice *rand.Rand, tool string, arg
 		return s.hear(text)
 	case <-ctx.Done():
 		v.write(object{"method": "notifications/cancelled", "params": object{"requestId": id}})
+		v.ping()
 	case <-v.dead:
 		if len(replies) > 0 {
 			return s.hear(<-replies)
