@@ -8,6 +8,7 @@ import (
 
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 const (
@@ -34,7 +35,7 @@ func ParseAllowed(entry string) (string, error) {
 		entry = "https://" + entry
 	}
 	u, err := url.Parse(entry)
-	if err != nil || u.User != nil || hostOf(u) == "" || strings.ContainsAny(strings.TrimPrefix(hostOf(u), "*."), "*,;") ||
+	if err != nil || u.User != nil || !storable(hostOf(u)) || strings.ContainsAny(strings.TrimPrefix(hostOf(u), "*."), "*,;") ||
 		slices.ContainsFunc(strings.Split(hostOf(u), "."), func(label string) bool { return label == "" || len(label) > maxHostLabel }) {
 		return "", fault.Usage(fault.InvalidInput,
 			"An allow list takes a host (api.example.com), a domain (*.example.com) or a 0x address.")
@@ -43,6 +44,12 @@ func ParseAllowed(entry string) (string, error) {
 		return hostOf(u) + ":" + port, nil
 	}
 	return hostOf(u), nil
+}
+
+// storable reports whether a host is safe to print, and would be read back as itself.
+func storable(host string) bool {
+	looksLikePayee := strings.HasPrefix(host, "0x") && !strings.Contains(host, ".")
+	return host != "" && host == safetext.Line(host) && !strings.Contains(host, "%") && !looksLikePayee
 }
 
 // Allows reports whether the list lets payee be paid at u.
