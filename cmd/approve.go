@@ -177,18 +177,22 @@ func (a *app) askApproval(id string) (approval receipts.Approval, granted bool, 
 	return approval, err == nil, err
 }
 
-func (a *app) describeApproval(w io.Writer, approval wallet.Approval) {
-	network := approval.Network
-	if networks, err := a.wallet.Networks(); err == nil {
-		if known, ok := networks.Find(network); ok {
-			network = known.Title + " (" + network + ")"
+// networkLabel puts a network's name before its CAIP-2 id, if it is on.
+func (a *app) networkLabel(id string) string {
+	if networks, err := a.wallet.Networks(); err == nil && id != "" {
+		if known, ok := networks.Find(id); ok {
+			return known.Title + " (" + id + ")"
 		}
 	}
+	return id
+}
+
+func (a *app) describeApproval(w io.Writer, approval wallet.Approval) {
 	labelled(w, a.err, [][2]string{
 		{"Amount", approval.AmountUSD.String()},
 		{"From", approval.Wallet},
 		{"To", approval.Payee()},
-		{"Network", network},
+		{"Network", a.networkLabel(approval.Network)},
 		{"Method", approval.Method},
 		{"URL", safetext.Clip(approval.ResourceURL, shownURL)},
 		{"Token", approval.Token},

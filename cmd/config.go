@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/config"
+	"github.com/vapi/vapi/internal/fault"
 )
 
 func (a *app) configCommand() *cobra.Command {
@@ -42,7 +44,7 @@ func (a *app) listSettings(*cobra.Command, []string) error {
 	return a.print(map[string]any{"path": config.Path(a.wallet.Home()), "settings": settings, "networks": networks}, func(w io.Writer) {
 		var rows [][]string
 		for _, s := range settings {
-			row := []string{s.Key, s.Text()}
+			row := []string{s.Key, cmp.Or(s.Text(), "-")}
 			if strings.HasSuffix(s.Source, "_URL") || strings.HasPrefix(s.Source, "VAPI_") {
 				row[1] += " (from " + s.Source + ")"
 			}
@@ -72,7 +74,7 @@ func (a *app) changed(key string, err error) error {
 	}
 	result := config.Setting{Key: key}
 	if cfg, err := a.wallet.Settings(); err != nil {
-		a.note("vapi: %s", err)
+		a.note("vapi: %s", fault.From(err).Sentence())
 	} else {
 		a.noteIncomplete(cfg)
 		if setting, err := cfg.Get(key); err == nil {
@@ -85,7 +87,7 @@ func (a *app) changed(key string, err error) error {
 func (a *app) noteIncomplete(cfg *config.Config) {
 	incomplete := chain.Incomplete(cfg)
 	for _, name := range slices.Sorted(maps.Keys(incomplete)) {
-		a.note("vapi: %s", incomplete[name])
+		a.note("vapi: %s", fault.From(incomplete[name]).Sentence())
 	}
 }
 

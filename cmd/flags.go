@@ -67,9 +67,9 @@ func noSubcommand(c *cobra.Command, args []string) error {
 		return nil
 	}
 	if similar := c.SuggestionsFor(args[0]); len(similar) > 0 {
-		return usage(c, "%s has no such command. Did you mean %s?", c.CommandPath(), strings.Join(similar, " or "))
+		return usage(c, "There is no such command. Did you mean %s?", strings.Join(similar, " or "))
 	}
-	return usage(c, "%s has no such command.", c.CommandPath())
+	return usage(c, "There is no such command.")
 }
 
 // optional returns the argument at i, or "" if there is none.

@@ -61,7 +61,7 @@ func (a *app) writeInspection(w io.Writer, i wallet.Inspection) {
 		price += " (listed)"
 	}
 	labelled(w, a.out, slices.DeleteFunc([][2]string{
-		{"Service", i.Service}, {"Request", request}, {"Price", price}, {"Payee", payee}, {"Network", i.Network},
+		{"Service", i.Service}, {"Request", request}, {"Price", price}, {"Payee", payee}, {"Network", a.networkLabel(i.Network)},
 		{"Source", i.Source}, {"Verification", i.Verification}, {"Endpoints", strings.Join(i.Endpoints, ", ")},
 		{"Takes", i.RequestContentType + " " + spaced(i.RequestSchema)}, {"In the path", strings.Join(i.PathParameters, ", ")},
 		{"Example", spaced(i.ExampleRequest)}, {"Returns", i.ResponseContentType + " " + spaced(i.ResponseSchema)},

@@ -75,7 +75,7 @@ func (s *streams) printError(failure *fault.Error) {
 	if s.json && s.printJSON(failure) == nil {
 		return
 	}
-	s.note("vapi: %s (%s)", failure, failure.Code)
+	s.note("vapi: %s (%s)", failure.Sentence(), failure.Code)
 	if body, ok := failure.Details["body"].(json.RawMessage); ok && len(body) > len("null") {
 		s.note("The seller's reply: %s", safetext.Brief(string(body), 400))
 	}

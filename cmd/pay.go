@@ -206,7 +206,7 @@ func (a *app) printDryRun(s wallet.Summary) error {
 		}
 		if q := plan.Quote; q != nil {
 			table(w, []string{"Price", q.AmountUSD.String()}, []string{"From", s.Wallet},
-				[]string{"To", q.PayTo.String()}, []string{"Network", q.Network})
+				[]string{"To", q.PayTo.String()}, []string{"Network", a.networkLabel(q.Network)})
 		}
 		fmt.Fprintln(w, "Nothing was signed.")
 	})

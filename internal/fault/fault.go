@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 )
 
 // A Code names a kind of failure. Programs match on it, so it never changes.
@@ -29,6 +30,8 @@ const (
 	ExitUnknown = 3 // money may have moved
 )
 
+const lowerCase = "abcdefghijklmnopqrstuvwxyz"
+
 // An Error is a failure with a code.
 type Error struct {
 	Code     Code
@@ -41,11 +44,17 @@ type Error struct {
 	Details map[string]any
 
 	err error
+	// opening is the message's first word if that is prose, and not a name.
+	opening string
 }
 
 // New returns a failure whose message is formatted as by [fmt.Errorf].
 func New(code Code, format string, args ...any) *Error {
-	return &Error{Code: code, ExitCode: ExitFailure, err: fmt.Errorf(format, args...)}
+	e := &Error{Code: code, ExitCode: ExitFailure, err: fmt.Errorf(format, args...)}
+	if word, _, _ := strings.Cut(format, " "); word != "" && word != "vapi" && strings.Trim(word, lowerCase) == "" {
+		e.opening = word + " "
+	}
+	return e
 }
 
 // Usage returns a failure that the caller's own input caused.
@@ -84,6 +93,21 @@ func Is(err error, code Code) bool {
 func (e *Error) Error() string { return e.err.Error() }
 func (e *Error) Unwrap() error { return e.err }
 
+// Sentence is the message as it is shown. A message may be a clause, so that
+// others can be built around it; alone, it gets a capital and a full stop. A
+// name at its start and a URL or path at its end stay fit to be copied.
+func (e *Error) Sentence() string {
+	text := e.Error()
+	if e.opening != "" && strings.HasPrefix(text, e.opening) {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	lastWord := text[strings.LastIndex(text, " ")+1:]
+	if strings.ContainsAny(lastWord, `/\`) || strings.TrimRight(lastWord, ".?!…") != lastWord || lastWord == "" {
+		return text
+	}
+	return text + "."
+}
+
 // WithNext sets the command to run next.
 func (e *Error) WithNext(format string, args ...any) *Error {
 	e.Next = fmt.Sprintf(format, args...)
@@ -107,7 +131,7 @@ func (e *Error) With(key string, value any) *Error {
 
 // MarshalJSON gives {error, code, exitCode, receipt?, next?} and the details.
 func (e *Error) MarshalJSON() ([]byte, error) {
-	fields := map[string]any{"error": e.Error(), "code": e.Code, "exitCode": e.ExitCode}
+	fields := map[string]any{"error": e.Sentence(), "code": e.Code, "exitCode": e.ExitCode}
 	maps.Copy(fields, e.Details)
 	if e.Receipt != "" {
 		fields["receipt"] = e.Receipt

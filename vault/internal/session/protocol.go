@@ -74,7 +74,7 @@ type refusal struct {
 
 func refuse(err error) reply {
 	e := fault.From(err)
-	return reply{Refusal: &refusal{Code: e.Code, Message: e.Error(), ExitCode: e.ExitCode, Next: e.Next}}
+	return reply{Refusal: &refusal{Code: e.Code, Message: e.Sentence(), ExitCode: e.ExitCode, Next: e.Next}}
 }
 
 func (r reply) err() error {
