@@ -1,7 +1,10 @@
 package chain
 
 import (
+	"encoding/binary"
+	"encoding/hex"
 	"strings"
+	"sync/atomic"
 
 	"github.com/ethereum/go-ethereum/common"
 
@@ -20,19 +23,36 @@ type Address common.Address
 // ParseAddress reads 0x and 40 hex digits. Mixed case must be a right checksum.
 func ParseAddress(s string) (Address, error) {
 	digits, prefixed := strings.CutPrefix(strings.TrimSpace(s), "0x")
-	if !prefixed || len(digits) != 2*common.AddressLength || !common.IsHexAddress(digits) {
+	decoded, err := hex.DecodeString(digits)
+	if !prefixed || err != nil || len(decoded) != common.AddressLength {
 		// The text is not repeated: a private key is easily pasted in an address's place.
 		return Address{}, fault.Usage(InvalidAddress, "not an address: an address is 0x and 40 hex digits")
 	}
-	a := Address(common.HexToAddress(digits))
-	mixedCase := digits != strings.ToLower(digits) && digits != strings.ToUpper(digits)
-	if mixedCase && a.String() != "0x"+digits {
+	a := Address(decoded)
+	if a.String()[len("0x"):] != digits && digits != strings.ToLower(digits) && digits != strings.ToUpper(digits) {
 		return Address{}, fault.Usage(InvalidAddress, "the address 0x%s fails its checksum, so it probably has a typo; copy it again", digits)
 	}
 	return a, nil
 }
 
-func (a Address) String() string { return common.Address(a).Hex() }
+// spellings remembers checksums by an address's last bytes. Each takes a hash,
+// and a ledger names the same few addresses in every entry.
+var spellings [1 << 12]atomic.Pointer[spelling]
+
+type spelling struct {
+	address Address
+	text    string
+}
+
+func (a Address) String() string {
+	slot := &spellings[int(binary.BigEndian.Uint16(a[len(a)-2:]))%len(spellings)]
+	known := slot.Load()
+	if known == nil || known.address != a {
+		known = &spelling{a, common.Address(a).Hex()}
+		slot.Store(known)
+	}
+	return known.text
+}
 
 // IsZero reports whether a is the zero address.
 func (a Address) IsZero() bool { return a == Address{} }
