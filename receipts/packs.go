@@ -128,6 +128,7 @@ func (l *Ledger) Summaries(p Period) iter.Seq2[*Summary, error] {
 // readPacks returns the next few packs after an id, and the last one's key.
 func (l *Ledger) readPacks(after string) (page []string, last string, err error) {
 	err = l.db.View(func(tx *store.Tx) error {
+		packs.Prefetch(tx, store.Range{After: after}, 2*packsPerRead) // the next read's too
 		for key, pack := range packs.Scan(tx, store.Range{After: after}) {
 			if page, last = append(page, pack), key; len(page) == packsPerRead {
 				break

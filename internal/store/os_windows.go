@@ -7,3 +7,6 @@ import "os"
 
 func unlock(*os.File) bool       { return false }
 func relock(*os.File, bool) bool { return false }
+
+// prefetch is not needed, as Windows reads ahead in a mapped file.
+func prefetch([]byte) {}

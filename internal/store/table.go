@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"os"
 )
 
 // A Range selects rows by key, in key order. The zero Range selects them all.
@@ -38,6 +39,18 @@ func (ix Index) Scan(tx *Tx, r Range) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		tx.scan(string(ix), r, func(key string, value []byte) bool { return yield(key, string(value)) })
 	}
+}
+
+// Prefetch has the system start reading the first n rows in r. Large rows that
+// are not in memory would otherwise come from the disk a page at a time.
+func (ix Index) Prefetch(tx *Tx, r Range, n int) {
+	tx.scan(string(ix), r, func(_ string, value []byte) bool {
+		if !tx.writable && len(value) > os.Getpagesize() { // any other may be a copy
+			prefetch(value)
+		}
+		n--
+		return n > 0
+	})
 }
 
 // A Table is a named set of rows of one type, stored as JSON.
