@@ -26,7 +26,7 @@ type app struct {
 // Main runs vapi with these arguments and returns its exit status.
 func Main(args []string) int {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400) // the live heap is a few megabytes
+		debug.SetGCPercent(250) // the live heap is a few megabytes
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
