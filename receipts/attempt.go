@@ -88,7 +88,7 @@ func Withheld(e Entry, code fault.Code, why string) error {
 
 // Record stores the seller's answer while its body is still on the way.
 func (a *Attempt) Record(r Reply) error {
-	return a.update(func(e *Entry) { e.hear(r) })
+	return a.update(a.ledger.db.Update, func(e *Entry) { e.hear(r) })
 }
 
 // Leave tells other processes at once that the caller has stopped waiting. Its
@@ -108,7 +108,7 @@ func (a *Attempt) dropNote() {
 // goes on. From now on the same request is a repeat.
 func (a *Attempt) Abandon() error {
 	a.Leave()
-	return a.update(func(e *Entry) { e.Abandoned = true })
+	return a.update(a.ledger.db.Update, func(e *Entry) { e.Abandoned = true })
 }
 
 // End stores the seller's answer and whether the caller got what it paid for.
@@ -118,7 +118,11 @@ func (a *Attempt) End(r Reply, delivered bool) error {
 	if !delivered {
 		a.Leave()
 	}
-	return a.update(func(e *Entry) {
+	commit := a.ledger.db.Update
+	if delivered && !a.Entry.Abandoned {
+		commit = a.ledger.db.UpdateWithNext // its guard holds up no purchase meanwhile
+	}
+	return a.update(commit, func(e *Entry) {
 		e.hear(r)
 		e.Sender = ""
 		e.Delivered = e.Delivered || delivered
@@ -126,8 +130,8 @@ func (a *Attempt) End(r Reply, delivered bool) error {
 	})
 }
 
-func (a *Attempt) update(edit func(*Entry)) error {
-	err := a.ledger.db.Update(func(tx *store.Tx) error {
+func (a *Attempt) update(commit func(func(*store.Tx) error) error, edit func(*Entry)) error {
+	err := commit(func(tx *store.Tx) error {
 		_, err := change(tx, a.Entry.ID, edit)
 		return err
 	})

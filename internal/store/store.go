@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 	bolt "go.etcd.io/bbolt"
@@ -35,6 +36,10 @@ type DB struct {
 
 	mu    sync.Mutex
 	queue []*job
+	// riders are updates that wait for another's commit. They do so only while
+	// the handle is busy: one job has lately come while another was under way.
+	riders []*job
+	busy   bool
 }
 
 type job struct {
@@ -59,6 +64,46 @@ func (db *DB) View(fn func(*Tx) error) error { return db.do(&job{fn: fn}) }
 // of [DB.View] apply.
 func (db *DB) Update(fn func(*Tx) error) error { return db.do(&job{fn: fn, writes: true}) }
 
+// UpdateWithNext is [DB.Update] for a write that no other waits on. While
+// transactions come thick and fast, it gives the next update a millisecond to
+// arrive, and shares that one's commit.
+func (db *DB) UpdateWithNext(fn func(*Tx) error) error {
+	j := &job{fn: fn, writes: true, done: make(chan struct{})}
+	if !db.board(j) {
+		return db.Update(fn)
+	}
+	select {
+	case <-j.done:
+	case <-time.After(time.Millisecond):
+		if db.alight(j) {
+			return db.Update(fn)
+		}
+		<-j.done
+	}
+	return j.err
+}
+
+// board makes j a rider, if the handle is busy.
+func (db *DB) board(j *job) bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.busy {
+		db.riders = append(db.riders, j)
+	}
+	return db.busy
+}
+
+// alight takes j back, unless an update has taken it along.
+func (db *DB) alight(j *job) bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	i := slices.Index(db.riders, j)
+	if i >= 0 {
+		db.riders, db.busy = slices.Delete(db.riders, i, i+1), false
+	}
+	return i >= 0
+}
+
 // Read is [DB.View] for a function with a result.
 func Read[T any](db *DB, fn func(*Tx) (T, error)) (T, error) { return result(db.View, fn) }
 
@@ -77,6 +122,10 @@ func result[T any](run func(func(*Tx) error) error, fn func(*Tx) (T, error)) (T,
 func (db *DB) do(j *job) error {
 	j.done = make(chan struct{})
 	db.mu.Lock()
+	db.busy = db.busy || len(db.turn) > 0
+	if j.writes {
+		db.queue, db.riders = append(db.queue, db.riders...), nil
+	}
 	db.queue = append(db.queue, j)
 	db.mu.Unlock()
 

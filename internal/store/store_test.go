@@ -192,3 +192,29 @@ func TestAnOpenFileNoticesWhatOthersDo(t *testing.T) {
 		t.Fatalf("with its meta pages wiped, got %v", err)
 	}
 }
+
+func TestAnUpdateThatWaitsForTheNextIsCommittedOnce(t *testing.T) {
+	home := t.TempDir()
+	db := Open(home)
+	add := func(tx *Tx) error { n, _ := counters.Get(tx, "n"); counters.Put(tx, "n", n+1); return nil }
+	var wg sync.WaitGroup
+	for i := range 8 {
+		wg.Go(func() {
+			for range 10 {
+				if err := []func(func(*Tx) error) error{db.Update, db.UpdateWithNext}[i%2](add); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	wg.Wait()
+
+	db.busy = true // and no other comes
+	refused := errors.New("refused")
+	if err := db.UpdateWithNext(func(tx *Tx) error { return errors.Join(add(tx), refused) }); !errors.Is(err, refused) || db.busy {
+		t.Errorf("got %v, busy %v", err, db.busy)
+	}
+	if n, err := Read(Open(home), func(tx *Tx) (int, error) { n, _ := counters.Get(tx, "n"); return n, nil }); n != 80 || err != nil {
+		t.Errorf("got %d, %v", n, err)
+	}
+}
