@@ -63,7 +63,7 @@ var commands = []errand{
 	{line: "swarm stop $N --all"},
 	{line: "swarm remove $N $N-scout-1"},
 	{line: "swarm dissolve $N"},
-	{line: "agent create $N-solo"},
+	{line: "agent create $N-solo --no-link"},
 	{line: "agent run $N-solo hello"},
 	{line: "agent list"},
 	{line: "agent pause $N-solo"},

@@ -43,10 +43,10 @@ func (s *site) open(ctx context.Context, program, dir string, size bighome.Size)
 	}
 	s.closers = append(s.closers, s.lock)
 	if err := s.setUp(ctx, "vault unlock", "accounts add scout", "accounts caps main --per-call 1 --per-day 100",
-		"config set routerModel "+inference.DefaultModel, "config set facilitatorUrl "+s.box.FacilitatorURL); err != nil {
+		"config set facilitatorUrl "+s.box.FacilitatorURL); err != nil {
 		return err
 	}
-	if err := s.link(ctx); err != nil {
+	if err := cmp.Or(s.link(ctx), s.box.UseModel(dir, inference.DefaultModel)); err != nil {
 		return err
 	}
 	if s.stdio, err = connect(s.agent(ctx, "mcp")); err != nil {
