@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"encoding/json"
 	"math/big"
 	"strings"
 	"testing"
@@ -29,7 +30,7 @@ func FuzzAmount(f *testing.F) {
 			same(a, typed, 1)
 		}
 		var u USD
-		if u.UnmarshalJSON([]byte(typed)) == nil && u != 0 && !strings.Contains(typed, `\`) {
+		if json.Unmarshal([]byte(typed), &u) == nil && u != 0 && !strings.Contains(typed, `\`) {
 			same(u.Amount(), number, int64(Dollar))
 		}
 	})
