@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/x402"
 )
 
@@ -215,7 +216,7 @@ func (c *Catalog) readResource(o object, source string) (Listing, error) {
 	e.Name = cmp.Or(strings.ToLower(e.Method), "call")
 	name := cmp.Or(o.text("serviceName"), about.text("serviceName"), metadata.text("serviceName"), metadata.text("name"), hostAndPath(e.URL))
 	return Listing{
-		ID: source + ":" + e.URL, Source: source, Name: line(name, maxTitle), Description: line(description, maxDescription),
+		ID: source + ":" + e.URL, Source: source, Name: safetext.Excerpt(name, maxTitle), Description: safetext.Excerpt(description, maxDescription),
 		Disclosures: Disclosures{Verification: Unverified}, Endpoints: []Endpoint{e},
 		keywords: append(append(o.labels("tags", 16), about.labels("tags", 16)...), metadata.line("category", maxLabel)),
 	}, nil

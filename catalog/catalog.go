@@ -18,6 +18,7 @@ import (
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/config"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 // Codes of the errors that this package returns.
@@ -121,5 +122,5 @@ func (c *Catalog) network(spelling string) string {
 	case "solana-devnet":
 		return "solana:EtWTRABZaYq6iMfeYKouRu166VU2xqa1"
 	}
-	return line(spelling, maxLabel)
+	return safetext.Excerpt(spelling, maxLabel)
 }

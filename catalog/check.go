@@ -13,6 +13,7 @@ import (
 
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/netguard"
+	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/x402"
 )
 
@@ -60,7 +61,7 @@ const (
 )
 
 func (c *Checkup) add(rule, result, detail string, issues ...string) {
-	c.Rules = append(c.Rules, Rule{rule, result, line(detail, maxDescription), append([]string{}, issues...)})
+	c.Rules = append(c.Rules, Rule{rule, result, safetext.Excerpt(detail, maxDescription), append([]string{}, issues...)})
 	*map[string]*int{Pass: &c.Summary.Pass, Warn: &c.Summary.Warn, Fail: &c.Summary.Fail}[result]++
 	for _, issue := range issues {
 		if c.Conformance != nil && !slices.Contains(c.Conformance.Issues, issue) {
@@ -96,7 +97,7 @@ func (c *Catalog) Check(ctx context.Context, a Answer) Checkup {
 	extensions, _ := decode(challenge.Extensions)
 	for _, key := range slices.Sorted(maps.Keys(asObject(extensions))) {
 		if len(up.Extensions) < 32 {
-			up.Extensions = append(up.Extensions, line(key, maxLabel))
+			up.Extensions = append(up.Extensions, safetext.Excerpt(key, maxLabel))
 		}
 	}
 	c.checkListed(ctx, &up, a.URL)
@@ -179,7 +180,7 @@ func (c *Checkup) checkResource(a Answer, challenge *x402.Challenge) {
 	case named == "":
 		c.add("resource", Warn, "The challenge does not name its resource, which catalogs list it by.", "resource_missing")
 	case err != nil || !netguard.SameOrigin(u, a.URL) || u.Path != a.URL.Path && u.Path+a.URL.Path != "/":
-		c.add("resource", Warn, fmt.Sprintf("The challenge names another resource, %s.", line(named, maxTitle)), "resource_mismatch")
+		c.add("resource", Warn, fmt.Sprintf("The challenge names another resource, %s.", safetext.Excerpt(named, maxTitle)), "resource_mismatch")
 	default:
 		c.add("resource", Pass, "The challenge names this URL.")
 	}

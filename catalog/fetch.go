@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/vapi/vapi/internal/netguard"
+	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/internal/version"
 )
 
@@ -50,7 +51,7 @@ func fetch(ctx context.Context, client *http.Client, endpoint string, params url
 		case next == nil:
 			return doc, err
 		case !netguard.SameOrigin(u, next):
-			return nil, fmt.Errorf("it redirects to another origin, %s", line(next.Scheme+"://"+next.Host, maxLabel))
+			return nil, fmt.Errorf("it redirects to another origin, %s", safetext.Excerpt(next.Scheme+"://"+next.Host, maxLabel))
 		}
 		u = next
 	}
@@ -93,7 +94,7 @@ func statedReason(doc object) string {
 	nested := doc.object("error")
 	for _, v := range []any{doc["error"], nested["message"], nested["code"], doc["message"], doc["detail"], doc["code"]} {
 		if reason := asText(v); reason != "" {
-			return line(reason, maxTitle)
+			return safetext.Excerpt(reason, maxTitle)
 		}
 	}
 	return ""

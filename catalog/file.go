@@ -15,6 +15,7 @@ import (
 
 	"github.com/vapi/vapi/internal/bom"
 	"github.com/vapi/vapi/internal/netguard"
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 // A file is a list that the user keeps. Only the settings can name one.
@@ -64,7 +65,7 @@ func (f *file) load() (s shelf, _ error) {
 	}
 	doc := asObject(v)
 	if version := cmp.Or(doc.text("version"), "1"); version != "1" && version != "1.0" {
-		return s, fmt.Errorf("it has version %s, and this vapi reads version 1", line(version, maxLabel))
+		return s, fmt.Errorf("it has version %s, and this vapi reads version 1", safetext.Excerpt(version, maxLabel))
 	}
 	if doc["paths"] != nil {
 		s = f.readOpenAPI(doc, nil)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 // The kinds of item. Only an API can be called.
@@ -93,13 +94,13 @@ func (c *Catalog) row(l Listing, at position) row {
 			run.Network, run.Payable = p.Network, c.payable(p)
 		}
 	}
-	card := Card{Title: l.Name, Summary: line(l.Description, maxSummary)}
+	card := Card{Title: l.Name, Summary: safetext.Excerpt(l.Description, maxSummary)}
 	if e.Price != "" {
 		card.Facts = []Fact{{"Price", e.Price}}
 	}
 	if len(l.Endpoints) > 1 {
 		run.URL, run.Method = "", ""
-		card.Facts = append(card.Facts, Fact{"Endpoints", line(strings.Join(l.EndpointNames(), ", "), maxTitle)})
+		card.Facts = append(card.Facts, Fact{"Endpoints", safetext.Excerpt(strings.Join(l.EndpointNames(), ", "), maxTitle)})
 	}
 	item := Item{Ref: l.ID, Kind: KindAPI, Card: card, Price: e.Price, Disclosures: l.Disclosures, Execution: run, Sources: []string{l.Source}}
 	return row{item, l.urls(), at}
@@ -149,7 +150,7 @@ func (s *shelf) reject(index int, id string, cause error) {
 	if s.drop(index, cause); s.unusable == nil {
 		s.unusable = map[string]error{}
 	}
-	s.unusable[id] = fault.New(Unusable, "The listing %s cannot be used: %w. Nothing was paid.", line(id, maxTitle), cause)
+	s.unusable[id] = fault.New(Unusable, "The listing %s cannot be used: %w. Nothing was paid.", safetext.Excerpt(id, maxTitle), cause)
 }
 
 func (c *Catalog) searchShelf(s shelf, q query, from position) batch {

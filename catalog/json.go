@@ -65,26 +65,21 @@ func asText(v any) string {
 	return strings.TrimSpace(s)
 }
 
-func (o object) line(key string, limit int) string { return line(o.text(key), limit) }
+func (o object) line(key string, limit int) string { return safetext.Excerpt(o.text(key), limit) }
 
 // labels returns the first few strings of a list.
 func (o object) labels(key string, most int) (labels []string) {
 	for _, v := range o.first(key, most) {
-		if label := line(asText(v), maxLabel); label != "" {
+		if label := safetext.Excerpt(asText(v), maxLabel); label != "" {
 			labels = append(labels, label)
 		}
 	}
 	return labels
 }
 
-// line cuts before it cleans, so that its cost does not grow with s.
-func line(s string, limit int) string {
-	return safetext.Clip(safetext.Line(safetext.Clip(s, 4*limit)), limit)
-}
-
 // exact reports whether s can be shown as it is. An id or a URL cannot be
 // cleaned, since it would then name something else.
-func exact(s string) bool { return s != "" && s == line(s, maxID) }
+func exact(s string) bool { return s != "" && s == safetext.Excerpt(s, maxID) }
 
 // decode reads one JSON value, with or without a byte order mark.
 func decode(data []byte) (v any, err error) {
@@ -141,7 +136,7 @@ func clean(v any, depth int, budget *int) any {
 	case map[string]any:
 		fields := map[string]any{}
 		for key, value := range v {
-			fields[line(key, maxTitle)] = clean(value, depth-1, budget)
+			fields[safetext.Excerpt(key, maxTitle)] = clean(value, depth-1, budget)
 		}
 		return fields
 	}

@@ -172,10 +172,10 @@ func (e *Endpoint) check() error {
 		return errors.New("its URL is missing, too long or has hidden characters")
 	}
 	if _, err := netguard.ParseURL(e.URL); err != nil {
-		return fmt.Errorf("its URL cannot be used (%s)", line(err.Error(), maxTitle))
+		return fmt.Errorf("its URL cannot be used (%s)", safetext.Excerpt(err.Error(), maxTitle))
 	}
 	if !slices.Contains([]string{"", "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}, e.Method) {
-		return fmt.Errorf("its method is %q", line(e.Method, maxLabel))
+		return fmt.Errorf("its method is %q", safetext.Excerpt(e.Method, maxLabel))
 	}
 	return nil
 }
@@ -289,5 +289,5 @@ func hostAndPath(raw string) string {
 	if err != nil {
 		return ""
 	}
-	return line(u.Host+strings.TrimSuffix(u.Path, "/"), maxTitle)
+	return safetext.Excerpt(u.Host+strings.TrimSuffix(u.Path, "/"), maxTitle)
 }

@@ -44,7 +44,7 @@ func (c *Catalog) Lookup(ctx context.Context, id string) (*Listing, error) {
 	case own && kind == "" && !IsURL(id):
 		// If a bare id could mean a file's entry, it would pass to a stranger the day that the file broke.
 		return nil, fault.Usage(fault.InvalidInput, "A catalog file has that id. Write %s:%s for it, or %s:%[2]s for the registry's. Nothing was paid.",
-			SourceFile, line(id, maxTitle), SourceRegistry).WithNext("vapi inspect %s", safetext.Quote(SourceFile+":"+id))
+			SourceFile, safetext.Excerpt(id, maxTitle), SourceRegistry).WithNext("vapi inspect %s", safetext.Quote(SourceFile+":"+id))
 	case own:
 		return l, fileErr
 	}
@@ -64,15 +64,15 @@ func (c *Catalog) Lookup(ctx context.Context, id string) (*Listing, error) {
 	case fault.Is(err, Unusable):
 		return nil, err
 	case err != nil:
-		return nil, fault.New(Unavailable, "The listing %s could not be looked up. %s. Nothing was paid.", line(id, maxTitle), line(err.Error(), maxSummary)).
+		return nil, fault.New(Unavailable, "The listing %s could not be looked up. %s. Nothing was paid.", safetext.Excerpt(id, maxTitle), safetext.Excerpt(err.Error(), maxSummary)).
 			WithNext("vapi config list")
 	}
 	advice := ""
 	if kind == "" && strings.Contains(id, ".") {
 		advice = " A URL starts with https://."
 	}
-	return nil, fault.New(NotFound, "No catalog lists %s.%s Nothing was paid.", line(id, maxTitle), advice).
-		WithNext("vapi search %s", safetext.Quote(line(name, maxLabel)))
+	return nil, fault.New(NotFound, "No catalog lists %s.%s Nothing was paid.", safetext.Excerpt(id, maxTitle), advice).
+		WithNext("vapi search %s", safetext.Quote(safetext.Excerpt(name, maxLabel)))
 }
 
 // splitID separates the source that an id names, if it names one.

@@ -3,6 +3,8 @@ package catalog
 import (
 	"cmp"
 	"slices"
+
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 // compose deals the sources' rows into a page, one from each in turn, so that
@@ -33,11 +35,11 @@ func compose(q query, sources []source, batches []*batch, at *cursor) Page {
 		}
 		report := Report{
 			Source: sources[i].name(), LatencyMs: b.took.Milliseconds(), Count: taken[i],
-			Dropped: b.count, Note: line(cmp.Or(b.note, b.first), maxSummary),
+			Dropped: b.count, Note: safetext.Excerpt(cmp.Or(b.note, b.first), maxSummary),
 		}
 		switch {
 		case b.err != nil: // it keeps its place, and is asked again for the next page
-			report.Error = line(b.err.Error(), maxSummary)
+			report.Error = safetext.Excerpt(b.err.Error(), maxSummary)
 			if kindOf(sources[i]) == SourceRegistry {
 				b.unavailableKinds = slices.DeleteFunc(slices.Clone(Kinds), func(kind string) bool { return !q.wants(kind) })
 			}

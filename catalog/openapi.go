@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 // maxPaths is how many of a document's paths are read.
@@ -36,7 +38,7 @@ func (c *Catalog) readOpenAPI(doc object, at *url.URL) (s shelf) {
 			}
 			e := Endpoint{
 				Name: cmp.Or(op.line("operationId", maxLabel), method), Method: method, URL: api.server(op, item) + path,
-				Description: line(cmp.Or(op.text("description"), op.text("summary")), maxDescription),
+				Description: safetext.Excerpt(cmp.Or(op.text("description"), op.text("summary")), maxDescription),
 			}
 			if err := e.check(); err != nil {
 				s.drop(i, err)
@@ -119,7 +121,7 @@ func mediaOf(body object) (string, object) {
 	content := body.object("content")
 	for _, name := range append([]string{"application/json"}, slices.Sorted(maps.Keys(content))...) {
 		if media := content.object(name); media != nil {
-			return line(name, maxLabel), media
+			return safetext.Excerpt(name, maxLabel), media
 		}
 	}
 	return "", nil

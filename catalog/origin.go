@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/vapi/vapi/internal/netguard"
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 // An origin is a seller's own account of what it sells.
@@ -25,7 +26,7 @@ func (c *Catalog) origin(raw string) (*origin, error) {
 	return &origin{c, u}, err
 }
 
-func (o *origin) name() string { return SourceOrigin + " " + line(o.url.Host, maxLabel) }
+func (o *origin) name() string { return SourceOrigin + " " + safetext.Excerpt(o.url.Host, maxLabel) }
 
 var errNoDocuments = errors.New("it publishes neither /openapi.json nor /.well-known/x402")
 

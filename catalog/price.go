@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/x402"
 )
 
@@ -32,7 +33,7 @@ func ReadPrice(paymentInfo json.RawMessage, networks chain.Networks) Price {
 func readPrice(info object, networks chain.Networks) Price {
 	if nested := info.object("price"); nested != nil {
 		if currency := strings.ToUpper(cmp.Or(nested.text("currency"), "USD")); currency != "USD" && currency != "USDC" {
-			return Price{Text: line(cmp.Or(nested.text("amount"), varies)+" "+currency, maxLabel)}
+			return Price{Text: safetext.Excerpt(cmp.Or(nested.text("amount"), varies)+" "+currency, maxLabel)}
 		}
 		return inDollars(nested, "mode", "amount", "min", "max")
 	}
@@ -75,7 +76,7 @@ func priceText(price string) string {
 	if amount, err := chain.ParseUSD(price); err == nil {
 		return amount.String()
 	}
-	return line(price, maxLabel)
+	return safetext.Excerpt(price, maxLabel)
 }
 
 func isUSDC(asset string, networks chain.Networks) bool {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf16"
+
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 // A registry is the hosted service's list of APIs.
@@ -100,7 +102,7 @@ func (r *registry) readItem(o object) (Item, error) {
 	case !exact(item.Ref) || strings.HasPrefix(item.Ref, "-"):
 		return item, errors.New("it has no usable ref")
 	case !slices.Contains(Kinds, item.Kind):
-		return item, fmt.Errorf("its kind is %q", line(item.Kind, maxLabel))
+		return item, fmt.Errorf("its kind is %q", safetext.Excerpt(item.Kind, maxLabel))
 	case item.Card.Title == "":
 		return item, errors.New("it has no title")
 	}
@@ -234,7 +236,7 @@ func (c *Catalog) readService(o object) (Listing, error) {
 	if !exact(l.ID) {
 		return l, errors.New("it has no usable id")
 	}
-	l.Name = line(cmp.Or(o.text("name"), l.ID), maxTitle)
+	l.Name = safetext.Excerpt(cmp.Or(o.text("name"), l.ID), maxTitle)
 	problem := errors.New("it has no endpoints")
 	for _, v := range o.list("endpoints") {
 		e, err := c.readEndpoint(asObject(v), o)
@@ -283,7 +285,7 @@ func defaultName(endpoint, service object) string {
 		return "call"
 	}
 	_, address, _ := strings.Cut(endpoint.text("url"), "://")
-	return line(address, maxTitle)
+	return safetext.Excerpt(address, maxTitle)
 }
 
 // readPayment fails rather than lose a payee, which would let the seller name any.

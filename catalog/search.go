@@ -183,7 +183,7 @@ func failure(sources []source, batches []*batch) error {
 		case fault.Is(b.err, netguard.PrivateAddress):
 			return b.err
 		case b.err != nil:
-			causes = append(causes, sources[i].name()+": "+line(b.err.Error(), maxSummary))
+			causes = append(causes, sources[i].name()+": "+safetext.Excerpt(b.err.Error(), maxSummary))
 		default:
 			answered = true
 		}

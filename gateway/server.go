@@ -4,13 +4,13 @@ package gateway
 
 import (
 	"context"
-	"encoding/json"
 	"log/slog"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/plainjson"
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/swarm/agent"
 	"github.com/vapi/vapi/wallet"
@@ -73,9 +73,7 @@ func (v *visit) writeJSON(status int, value any) {
 	v.expectReader(writePatience)
 	v.Header().Set("Content-Type", "application/json")
 	v.WriteHeader(status)
-	encoder := json.NewEncoder(v)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // there is nobody else to tell
+	_ = plainjson.NewEncoder(v).Encode(value) // there is nobody else to tell
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vapi/vapi/catalog/openapi"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/netguard"
 	"github.com/vapi/vapi/vault"
 )
 
@@ -34,7 +35,7 @@ func (w *Wallet) giveKey(api *openapi.API, place openapi.KeyPlace, r *Request) e
 	if err != nil {
 		return err
 	}
-	secret, err := w.vault.Credentials().Get(APICredential(api.Name, openapi.OriginOf(first.url)))
+	secret, err := w.vault.Credentials().Get(APICredential(api.Name, netguard.Origin(first.url)))
 	if errors.Is(err, vault.ErrNoCredential) {
 		return fault.New(CodeKeyMissing, "The wallet has no key of %s for %s. Nothing was sent.", api.Name, first.host()).
 			WithNext("vapi apis refresh %s --key", api.Name)

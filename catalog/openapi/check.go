@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 const (
@@ -95,7 +97,7 @@ func (c *checker) checkValue(s *schema, v any, at place) *flaw {
 		}
 	}
 	if s.rules == nil || s.rules.Validate(v) != nil {
-		return &flaw{at: at, complaint: "must keep to " + line(string(s.Rules), 300)}
+		return &flaw{at: at, complaint: "must keep to " + safetext.Excerpt(string(s.Rules), 300)}
 	}
 	return nil
 }
@@ -127,7 +129,7 @@ func (c *checker) checkFields(s *schema, fields object, at place) *flaw {
 			}
 		}
 		if property == nil && s.Additional != nil && s.Additional.Never {
-			return &flaw{at: at, complaint: "takes no fields but " + cmp.Or(line(some(declared, 60), 1500), "none")}
+			return &flaw{at: at, complaint: "takes no fields but " + cmp.Or(safetext.Excerpt(some(declared, 60), 1500), "none")}
 		}
 		if f := c.check(cmp.Or(property, s.Additional), fields[name], at.field(name, known)); f != nil || c.exhausted {
 			if f != nil && len(f.at) == len(at)+1 {

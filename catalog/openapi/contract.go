@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/vapi/vapi/internal/netguard"
+	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/x402"
 )
 
@@ -61,7 +62,7 @@ func (c *compiler) contract(op *operation) (*contract, error) {
 
 func callable(path string) bool {
 	plain, err := url.PathUnescape(path)
-	return err == nil && strings.HasPrefix(path, "/") && path == line(path, maxPath) && !strings.ContainsAny(path, " ?#\\") && !climbs(plain)
+	return err == nil && strings.HasPrefix(path, "/") && path == safetext.Excerpt(path, maxPath) && !strings.ContainsAny(path, " ?#\\") && !climbs(plain)
 }
 
 // base returns the URL that op's path is added to.

@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/vapi/vapi/catalog"
+	"github.com/vapi/vapi/internal/bom"
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 const (
@@ -56,7 +56,7 @@ func text(v any) string {
 type document struct{ root object }
 
 func parse(data []byte) (document, error) {
-	data = withoutBOM(data)
+	data = bom.Strip(data)
 	v, err := decodeJSON(data)
 	if err != nil && !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
 		v, err = decodeYAML(data)
@@ -71,11 +71,6 @@ func parse(data []byte) (document, error) {
 	default:
 		return document{root}, nil
 	}
-}
-
-func withoutBOM(data []byte) []byte {
-	plain, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return plain
 }
 
 func decodeJSON(data []byte) (v any, err error) {
@@ -113,7 +108,7 @@ func within(v any, levels int) bool {
 func decodeYAML(data []byte) (any, error) {
 	var root yaml.Node
 	if err := yaml.Unmarshal(data, &root); err != nil {
-		return nil, fmt.Errorf("it is neither JSON nor YAML (%s)", line(err.Error(), 120))
+		return nil, fmt.Errorf("it is neither JSON nor YAML (%s)", safetext.Excerpt(err.Error(), 120))
 	}
 	room := budget(min(maxExpanded, 4<<20+4*valueCost*len(data)))
 	return room.expand(&root, maxNesting)

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/vapi/vapi/internal/plainjson"
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 // A place leads to a value.
@@ -22,7 +25,7 @@ func (p place) field(key string, declared bool) place {
 	if !declared {
 		return append(slices.Clip(p), step{key, steps(key), ".*"})
 	}
-	return append(slices.Clip(p), step{key, steps(key), "." + line(key, 64)})
+	return append(slices.Clip(p), step{key, steps(key), "." + safetext.Excerpt(key, 64)})
 }
 
 func (p place) item(i int) place {
@@ -52,7 +55,7 @@ func (l *library) wanted(s *schema) (want []string) {
 		if word, ok := v.(string); ok && !isPlain(word) {
 			want = append(want, quoted(word, 64))
 		} else {
-			want = append(want, line(string(encode(v)), 80))
+			want = append(want, safetext.Excerpt(string(plainjson.Of(v)), 80))
 		}
 	}
 	for i := 0; i < len(sum.types) && sum.enum == nil; i++ {

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/vapi/vapi/internal/plainjson"
 )
 
 // A KeyPlace is where in a request an API takes its key.
@@ -38,7 +40,7 @@ func basic(key string) string {
 
 // Spellings returns the forms in which an answer might reflect a key.
 func Spellings(key string) []string {
-	inJSON := strings.Trim(string(encode(key)), `"`)
+	inJSON := strings.Trim(string(plainjson.Of(key)), `"`)
 	forms := []string{key, escape(key), url.QueryEscape(key), url.PathEscape(key), basic(key), inJSON, strings.ReplaceAll(inJSON, "/", `\/`)}
 	slices.Sort(forms)
 	return slices.Compact(forms)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 // A Limit is the only values that a field may have, wherever it stands in a
@@ -21,7 +22,7 @@ type Limit struct {
 func ParseLimits(written []string) (limits []Limit, err error) {
 	for _, text := range written {
 		field, values, ok := strings.Cut(text, "=")
-		if field = strings.TrimSpace(field); !ok || len(steps(field)) == 0 || field != line(field, 200) {
+		if field = strings.TrimSpace(field); !ok || len(steps(field)) == 0 || field != safetext.Excerpt(field, 200) {
 			return nil, fault.Usage(fault.InvalidInput, "Write --allow as <field>=<values>, with commas between the values.")
 		}
 		i := slices.IndexFunc(limits, func(l Limit) bool { return slices.Equal(steps(l.Field), steps(field)) })

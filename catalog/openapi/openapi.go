@@ -107,11 +107,6 @@ type Compiled struct {
 	library   *library
 }
 
-// line cuts before it cleans, so that its cost does not grow with s.
-func line(s string, limit int) string {
-	return safetext.Clip(safetext.Line(safetext.Clip(s, 4*limit)), limit)
-}
-
 // quoted marks the document's words as such, in marks that they cannot close.
 func quoted(s string, limit int) string {
 	return "“" + strings.Map(func(r rune) rune {
@@ -119,7 +114,7 @@ func quoted(s string, limit int) string {
 			return '\''
 		}
 		return r
-	}, line(s, limit)) + "”"
+	}, safetext.Excerpt(s, limit)) + "”"
 }
 
 // some joins the start of a list.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/plainjson"
 )
 
 func compileText(document string, only []string, allow ...string) (*Compiled, Report, error) {
@@ -281,7 +282,7 @@ func TestTheLeanestOutlineKeepsItsTypes(t *testing.T) {
 		t.Fatal(err)
 	}
 	const want = `{"type":"array","items":{"type":"array","items":{"type":"number"}}}`
-	if got := encode(api.outlineTool(api.Tools[0], detail{}).Properties["grid"]); string(got) != want {
+	if got := plainjson.Of(api.outlineTool(api.Tools[0], detail{}).Properties["grid"]); string(got) != want {
 		t.Errorf("got %s", got)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/vapi/vapi/catalog"
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 const (
@@ -48,17 +49,17 @@ func (d document) operations() (all []*operation, skipped []Omission, err error)
 	for _, path := range sortedKeys(paths) {
 		item, err := d.follow(paths[path])
 		if err != nil {
-			skipped = append(skipped, Omission{Name: line(path, maxPath), Reason: err.Error()})
+			skipped = append(skipped, Omission{Name: safetext.Excerpt(path, maxPath), Reason: err.Error()})
 		}
 		for _, method := range []string{"get", "head", "post", "put", "patch", "delete"} {
 			spec := as[object](item[method])
 			if spec == nil {
 				continue
 			}
-			op := &operation{spec: spec, item: item, Tool: Tool{Route: Route{strings.ToUpper(method), path}, OperationID: line(text(spec["operationId"]), 200)}}
+			op := &operation{spec: spec, item: item, Tool: Tool{Route: Route{strings.ToUpper(method), path}, OperationID: safetext.Excerpt(text(spec["operationId"]), 200)}}
 			tags := as[[]any](spec["tags"])
 			for _, tag := range tags[:min(len(tags), 16)] {
-				op.tags = append(op.tags, line(text(tag), 80))
+				op.tags = append(op.tags, safetext.Excerpt(text(tag), 80))
 			}
 			all = append(all, op)
 		}
@@ -100,7 +101,7 @@ func name(all []*operation, api string, earlier *API) {
 			op.Name = t.Name
 			continue
 		}
-		whole := cmp.Or(identifier(op.OperationID), identifier(strings.ToLower(op.Method)+" "+line(op.Path, maxPath)))
+		whole := cmp.Or(identifier(op.OperationID), identifier(strings.ToLower(op.Method)+" "+safetext.Excerpt(op.Path, maxPath)))
 		op.Name = whole
 		for try := 0; len(op.Name) > room || taken[strings.ToLower(op.Name)]; try++ {
 			digest := sha256.Sum256(fmt.Append(nil, op.Route, try))

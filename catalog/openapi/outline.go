@@ -3,6 +3,9 @@ package openapi
 import (
 	"slices"
 	"strings"
+
+	"github.com/vapi/vapi/internal/plainjson"
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 const (
@@ -55,9 +58,9 @@ func (c *Compiled) advertise() {
 	const all = maxOutline
 	details := []detail{{3, 160, 40, all}, {2, 80, 20, all}, {1, 60, 12, all}, {1, 0, 12, all}, {0, 0, 8, all}, {0, 0, 0, all}, {0, 0, 0, 16}, {0, 0, 0, 8}, {}}
 	levels := make([]int, len(c.Tools))
-	size := func(t Tool) int { return len(c.Name+t.Name) + len(encode(t.Description)) + len(t.InputSchema) }
+	size := func(t Tool) int { return len(c.Name+t.Name) + len(plainjson.Of(t.Description)) + len(t.InputSchema) }
 	for i := range c.Tools {
-		c.Tools[i].InputSchema = encode(c.outlineTool(c.Tools[i], details[0]))
+		c.Tools[i].InputSchema = plainjson.Of(c.outlineTool(c.Tools[i], details[0]))
 	}
 	// Whole arguments go only once no tool has anything else to give.
 	for _, last := range []int{5, len(details) - 1} {
@@ -72,7 +75,7 @@ func (c *Compiled) advertise() {
 				break
 			}
 			levels[largest]++
-			c.Tools[largest].InputSchema = encode(c.outlineTool(c.Tools[largest], details[levels[largest]]))
+			c.Tools[largest].InputSchema = plainjson.Of(c.outlineTool(c.Tools[largest], details[levels[largest]]))
 		}
 	}
 }
@@ -142,7 +145,7 @@ func (o *outliner) outline(s *schema, depth, arrays int) *outline {
 func (o *outliner) enum(sum *shape) (words []string) {
 	for _, v := range sum.enum {
 		word, ok := v.(string)
-		if v != nil && (!ok || word == "" || word != line(word, 48) || strings.Count(word, " ") > 2) {
+		if v != nil && (!ok || word == "" || word != safetext.Excerpt(word, 48) || strings.Count(word, " ") > 2) {
 			return nil
 		} else if ok {
 			words = append(words, word)

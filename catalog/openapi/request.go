@@ -10,7 +10,9 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/vapi/vapi/internal/bom"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/plainjson"
 )
 
 // MaxArguments is the most bytes of JSON that one call takes.
@@ -69,7 +71,7 @@ func DecodeArguments(data []byte) (map[string]any, error) {
 	if len(data) == 0 {
 		return object{}, nil
 	}
-	v, err := decodeJSON(withoutBOM(data))
+	v, err := decodeJSON(bom.Strip(data))
 	if err != nil {
 		return nil, refuse("arguments", "must be a JSON object, but %v", err)
 	}
@@ -214,7 +216,7 @@ func (c call) poses(arg argument, pairs []string) bool {
 
 func (c call) encodeBody(body any) []byte {
 	if c.BodyType != formType {
-		return encode(body)
+		return plainjson.Of(body)
 	}
 	var pairs []string
 	for _, field := range sortedKeys(as[object](body)) {

@@ -1,7 +1,6 @@
 package openapi
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -11,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/vapi/vapi/internal/plainjson"
 )
 
 // A schema is JSON Schema with the differences between OpenAPI's versions, and
@@ -150,10 +151,10 @@ func (r *schemaReader) readEnum(s *schema, o object) {
 	if constant, ok := o["const"]; ok {
 		values = []any{constant}
 	}
-	if len(values) == 0 || r.room.spend(len(encode(values))) != nil {
+	if len(values) == 0 || r.room.spend(len(plainjson.Of(values))) != nil {
 		return
 	}
-	_ = json.Unmarshal(encode(values), &s.Enum) // with numbers as they are when read back
+	_ = json.Unmarshal(plainjson.Of(values), &s.Enum) // with numbers as they are when read back
 	switch _, ofScalars := scalar(values[0]); {
 	case ofScalars && slices.Equal(s.Types, []string{"array"}): // meant for the items
 		s.Items = cmp.Or(s.Items, &schema{})
@@ -188,13 +189,13 @@ func rulesOf(o object) json.RawMessage {
 		rules["uniqueItems"] = true
 	}
 	var dependent map[string][]string
-	if v := o["dependentRequired"]; v != nil && json.Unmarshal(encode(v), &dependent) == nil {
+	if v := o["dependentRequired"]; v != nil && json.Unmarshal(plainjson.Of(v), &dependent) == nil {
 		rules["dependentRequired"] = dependent
 	}
 	if len(rules) == 0 {
 		return nil
 	}
-	return encode(rules)
+	return plainjson.Of(rules)
 }
 
 // patternOf takes the slashes off a JavaScript literal. A pattern that Go
@@ -213,15 +214,6 @@ func patternOf(written string) string {
 		return ""
 	}
 	return written
-}
-
-// encode is for values that were decoded from JSON, and so always encode.
-func encode(v any) json.RawMessage {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v)
-	return bytes.TrimSpace(b.Bytes())
 }
 
 // kinds has JSON's types, as a sentence names them.

@@ -6,12 +6,8 @@ import (
 
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/netguard"
+	"github.com/vapi/vapi/internal/safetext"
 )
-
-// OriginOf writes a URL's origin the same way however the URL spells it.
-func OriginOf(u *url.URL) string {
-	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
-}
 
 // Origin returns the only origin that the API's calls and key go to.
 func (a *API) Origin() string {
@@ -19,7 +15,7 @@ func (a *API) Origin() string {
 	if err != nil {
 		return ""
 	}
-	return OriginOf(u)
+	return netguard.Origin(u)
 }
 
 // locate settles where the API's calls go.
@@ -52,8 +48,8 @@ func server(servers any, at *url.URL) (first *url.URL, err error) {
 		list = []any{object{"url": "/"}}
 	}
 	for i, v := range list[:min(len(list), 32)] {
-		address := fill(line(text(as[object](v)["url"]), maxPath), func(name string) string {
-			return line(text(as[object](as[object](as[object](v)["variables"])[name])["default"]), 200)
+		address := fill(safetext.Excerpt(text(as[object](v)["url"]), maxPath), func(name string) string {
+			return safetext.Excerpt(text(as[object](as[object](as[object](v)["variables"])[name])["default"]), 200)
 		})
 		if relative, err := url.Parse(address); err == nil && at != nil {
 			address = at.ResolveReference(relative).String()

@@ -15,6 +15,7 @@ import (
 	"github.com/natefinch/atomic"
 
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/plainjson"
 )
 
 const (
@@ -129,9 +130,9 @@ func (s Shelf) CheckVersion(name string) error {
 // Put stores an API that has just been compiled, in place of any of the same name.
 func (s Shelf) Put(c *Compiled) error {
 	var file bytes.Buffer
-	fmt.Fprintf(&file, "%s\n%s\n%s\n", encode(format{formatVersion, len(c.library.decoded)}), encode(c.API), encode(c.contracts))
+	fmt.Fprintf(&file, "%s\n%s\n%s\n", plainjson.Of(format{formatVersion, len(c.library.decoded)}), plainjson.Of(c.API), plainjson.Of(c.contracts))
 	for _, ref := range sortedKeys(c.library.decoded) {
-		fmt.Fprintf(&file, "[%s,\t%s]\n", encode(ref), encode(c.library.decoded[ref]))
+		fmt.Fprintf(&file, "[%s,\t%s]\n", plainjson.Of(ref), plainjson.Of(c.library.decoded[ref]))
 	}
 	err := os.MkdirAll(string(s), 0o700)
 	if err == nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/vapi/vapi/catalog"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/netguard"
+	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/internal/version"
 )
 
@@ -61,7 +62,7 @@ func fetch(ctx context.Context, client *http.Client, source string) (io.ReadClos
 	}
 	for range maxRedirects + 1 {
 		req := &http.Request{Method: http.MethodGet, URL: u, Header: http.Header{
-			"Accept": {"application/json, application/yaml, */*;q=0.5"}, "User-Agent": {"vapi/" + version.String()},
+			"Accept": {"application/json, application/yaml, */*;q=0.5"}, "User-Agent": {version.UserAgent()},
 		}}
 		resp, err := client.Do(req.WithContext(ctx))
 		if err != nil {
@@ -76,7 +77,7 @@ func fetch(ctx context.Context, client *http.Client, source string) (io.ReadClos
 			return nil, fmt.Errorf("its server answered %d", resp.StatusCode)
 		}
 		if !netguard.SameOrigin(u, next) {
-			return nil, fmt.Errorf("it redirects to another origin, %s; name the document there if you trust it", line(OriginOf(next), 120))
+			return nil, fmt.Errorf("it redirects to another origin, %s; name the document there if you trust it", safetext.Excerpt(netguard.Origin(next), 120))
 		}
 		u = next
 	}

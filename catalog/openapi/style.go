@@ -5,6 +5,9 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/vapi/vapi/internal/plainjson"
+	"github.com/vapi/vapi/internal/safetext"
 )
 
 // asJSON is the style of a parameter that has a media type.
@@ -17,7 +20,7 @@ type style struct {
 }
 
 func styleOf(parameter object, in string) style {
-	s := style{Name: cmp.Or(line(text(parameter["style"]), 20), "simple")}
+	s := style{Name: cmp.Or(safetext.Excerpt(text(parameter["style"]), 20), "simple")}
 	if in == inQuery && s.Name == "simple" {
 		s.Name = "form"
 	}
@@ -33,7 +36,7 @@ func word(v any) string {
 	if s, ok := scalar(v); ok || v == nil {
 		return s
 	}
-	return string(encode(v))
+	return string(plainjson.Of(v))
 }
 
 // words lists a value's items, or its keys and values.
@@ -41,7 +44,7 @@ func (s style) words(v any, escape func(string) string) (words []string) {
 	fields, isObject := v.(object)
 	switch {
 	case s.Name == asJSON:
-		return []string{escape(string(encode(v)))}
+		return []string{escape(string(plainjson.Of(v)))}
 	case !isObject:
 		for _, item := range listOf(v) {
 			words = append(words, escape(word(item)))

@@ -62,6 +62,10 @@ func Clip(s string, n int) string {
 // Brief is [Line], cut to at most n characters.
 func Brief(s string, n int) string { return Clip(Line(s), n) }
 
+// Excerpt is [Brief] for text of any size: it reads only the start, so its cost
+// does not grow with s.
+func Excerpt(s string, n int) string { return Brief(Clip(s, 4*n), n) }
+
 // NewWriter returns a writer that applies [Text] to a stream. It holds back only
 // an unfinished character, which Close writes. Close leaves w open.
 func NewWriter(w io.Writer) io.WriteCloser {
