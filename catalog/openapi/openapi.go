@@ -28,7 +28,7 @@ const (
 	Changed fault.Code = "api_changed"
 	// NotAllowed is a call that a [Limit] refuses.
 	NotAllowed fault.Code = "value_not_allowed"
-	// Unreadable is a stored API that is damaged, or from a newer vapi.
+	// Unreadable is a stored API that is damaged, or cannot be read or written.
 	Unreadable fault.Code = "api_unreadable"
 )
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/plainjson"
+	"github.com/vapi/vapi/internal/store"
 )
 
 const (
@@ -98,7 +99,7 @@ func (s Shelf) read(name string, l *library, lines ...any) error {
 		return line
 	}
 	if err = json.Unmarshal(next(), &stored); stored.Version > formatVersion {
-		return fault.New(Unreadable, "The API %s was added by a newer vapi. Upgrade to use it.", name).With("version", stored.Version)
+		return fault.New(store.CodeTooNew, "The API %s was added by a newer vapi. Upgrade to use it.", name).With("version", stored.Version)
 	}
 	for _, line := range lines {
 		err = errors.Join(err, json.Unmarshal(next(), line))
@@ -121,7 +122,7 @@ func (s Shelf) read(name string, l *library, lines ...any) error {
 
 // CheckVersion refuses an API that a newer vapi stored, which must not be changed.
 func (s Shelf) CheckVersion(name string) error {
-	if err := s.read(name, nil); err != nil && fault.From(err).Details["version"] != nil {
+	if err := s.read(name, nil); fault.Is(err, store.CodeTooNew) {
 		return err
 	}
 	return nil
