@@ -64,10 +64,10 @@ func compareHomes(ctx context.Context, o options) error {
 	}
 	var failures error
 	for i, w := range ways {
-		w.errands = slices.DeleteFunc(slices.Clone(w.errands), func(e errand) bool { return !strings.Contains(e.line, o.only) })
+		w.errands = slices.DeleteFunc(slices.Clone(w.errands), func(e errand) bool { return !o.wants(e.line) })
 		failures = errors.Join(failures, w.compare(ctx, sites, o.rounds, i))
 	}
-	if strings.Contains("export", o.only) {
+	if o.wants("receipts export") {
 		failures = errors.Join(failures, sites[1].exportWhilePaying(ctx))
 	}
 	return errors.Join(failures, s.check())

@@ -36,6 +36,8 @@ type options struct {
 	scratch  string
 }
 
+func (o options) wants(name string) bool { return strings.Contains(name, o.only) }
+
 var modes = map[string]func(context.Context, options) error{"peers": comparePeers, "homes": compareHomes}
 
 func main() {

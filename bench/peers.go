@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/vapi/vapi/chain"
@@ -60,7 +59,7 @@ func comparePeers(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	peers = slices.DeleteFunc(peers, func(p *contender) bool { return !strings.Contains(p.name, o.only) })
+	peers = slices.DeleteFunc(peers, func(p *contender) bool { return !o.wants(p.name) })
 
 	all := append([]*contender{vapi}, peers...)
 	for round := range o.rounds {
