@@ -34,7 +34,7 @@ answer to standard output. The exit status is 0 only if it finishes.`,
 			return a.runJob(c, o, false, func() (*agent.Job, error) { return agent.Start(a.wallet, args[0], args[1], budget) })
 		},
 	}
-	amountFlag(c, &budget, "budget", "the most that the run may pay (default: the account's caps alone)")
+	amountFlag(c, &budget, "budget", "the most that the run may pay, within the caps")
 	o.addFlags(c)
 	return c
 }

@@ -46,12 +46,12 @@ func (p *profileFlags) add(c *cobra.Command) {
 	f := c.Flags()
 	f.SortFlags = false
 	f.StringVar(&p.model, "model", "", "the model's `id`")
-	f.StringVar(&p.instructions, "instructions", "", "a `file` that says how it is to work, or - for standard input")
+	f.StringVar(&p.instructions, "instructions", "", "a `file` that says how it is to work, or - for stdin")
 	dailyFlag(c, &p.caps.PerDay, "call-budget", "the account's per-day cap")
 	amountFlag(c, &p.caps.PerCall, "max-per-call", "the account's per-call cap")
 	amountFlag(c, &p.approveAbove, "approve-above", "make a dearer payment or draw wait for a person")
 	f.IntVar(&p.maxSteps, "max-steps", 0, "let a run ask the model at most `n` times")
-	f.BoolVar(&p.unverified, "include-unverified", false, "let it find and pay listings that a default search hides")
+	f.BoolVar(&p.unverified, "include-unverified", false, "let it pay listings that a default search hides")
 	f.Var(parsed[[]string]{&p.tools, "list", parseNames}, "tools", "any of "+strings.Join(swarm.Tools, ", ")+", or none")
 	f.Var(parsed[[]string]{&p.grants, "list", parseNames}, "grants", "any of "+strings.Join(swarm.Grants, ", ")+", or none")
 }
@@ -171,7 +171,7 @@ func (a *app) createAgentCommand() *cobra.Command {
 		Use: "create <name>", Short: "Make an agent, and an account for it if there is none", Args: exactArgs(1),
 		Long: `Make an agent of the account with this name, which is derived if it is new. A
 new account may pay $0.05 a call and $1 a day; one that exists keeps its caps.
-Unless routerUrl is set, a link to the hosted Router is begun, and not waited for.`,
+Unless routerUrl is set, it begins a link to the hosted Router, and goes on.`,
 		Example: "  vapi agent create scout --model " + swarm.DefaultModel + " --instructions scout.md",
 		RunE: func(c *cobra.Command, args []string) error {
 			cfg, err := a.wallet.Settings()
@@ -210,7 +210,7 @@ Unless routerUrl is set, a link to the hosted Router is begun, and not waited fo
 		},
 	}
 	flags.add(c)
-	dailyFlag(c, &link.RouterAllowance, "router-budget", "the daily Router allowance to suggest to the owner (default 1)")
+	dailyFlag(c, &link.RouterAllowance, "router-budget", "the daily Router allowance to ask for (default 1)")
 	c.Flags().BoolVar(&noLink, "no-link", false, "begin no link to the hosted service")
 	return c
 }

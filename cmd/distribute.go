@@ -60,7 +60,7 @@ anything is signed, and each share is sent once however often it is resumed.`,
 	}
 	f := c.Flags()
 	f.SortFlags = false
-	f.StringSliceVar(&r.To, "to", nil, "the `recipients`, if not all other accounts outside swarms")
+	f.StringSliceVar(&r.To, "to", nil, "the `recipients`, if not all accounts outside swarms")
 	a.transferFlags(c, &r.From, &r.Network, &r.RequestID, &r.Again)
 	f.BoolVar(&r.DryRun, "dry-run", false, "show the plan, and sign nothing")
 	f.StringVar(&resume, "resume", "", "carry on the movement with this `id`")
@@ -141,6 +141,6 @@ func (a *app) movementsCommand() *cobra.Command {
 			})
 		},
 	}
-	c.Flags().Uint16Var(&limit, "limit", 20, "list at most this `many`")
+	c.Flags().Uint16Var(&limit, "limit", 20, "list at most `n` movements")
 	return c
 }

@@ -94,7 +94,7 @@ func (a *app) exportKeyCommand() *cobra.Command {
 	var name, network string
 	c := &cobra.Command{
 		Use: "export-key", Short: "Show an account's private key", Args: noArgs,
-		Long: "Show an account's private key, to a person at a terminal. It is the same on every network.",
+		Long: "Show an account's private key, to a person at a terminal.",
 		RunE: func(c *cobra.Command, _ []string) error {
 			cfg, err := a.wallet.Settings()
 			if err != nil {

@@ -38,7 +38,7 @@ spends within the account's limits, and cannot raise them or see a key.`,
 	f.Lookup("account").Usage = "confine the agent to the account with this `name`"
 	f.BoolVar(&o.ReadOnly, "read-only", false, "offer no tool that pays or changes anything")
 	f.StringSliceVar(&o.Toolsets, "toolsets", nil, "offer only the tools or APIs with these `prefixes`")
-	f.StringVar((*string)(&o.Names), "tool-names", "", "list names with `dots` or underscores (default: by client)")
+	f.StringVar((*string)(&o.Names), "tool-names", "", "the `style` of tool names: dots or underscores")
 	c.AddCommand(a.installCommand())
 	return []*cobra.Command{c}
 }

@@ -57,10 +57,10 @@ it with what it holds.`,
 		},
 	}
 	c.Flags().SortFlags = false
-	c.Flags().StringVar(&task.Mode, "mode", agent.ModeLead, "`lead` or each")
-	c.Flags().StringVar(&task.Lead, "lead", "", "the `member` to lead (default: the first with that role)")
-	amountFlag(c, &task.Budget, "budget", "the most that each member may pay (default: what its cap has left)")
-	amountFlag(c, &task.Draw, "draw", "the most that the lead may take from the treasury (default 2)")
+	c.Flags().StringVar(&task.Mode, "mode", agent.ModeLead, "the `mode`: lead or each")
+	c.Flags().StringVar(&task.Lead, "lead", "", "the `member` to lead, if not the first of that role")
+	amountFlag(c, &task.Budget, "budget", "the most that each member may pay, within its caps")
+	amountFlag(c, &task.Draw, "draw", "the most to take from the treasury (default 2)")
 	o.addFlags(c)
 	return c
 }

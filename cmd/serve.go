@@ -27,17 +27,18 @@ pays for the request. Each request needs a token from "vapi tokens create".
 
 The address goes to stdout, and a JSON line for each request to stderr.`,
 		Example: `  vapi serve
-  curl -H "Authorization: Bearer $TOKEN" http://127.0.0.1:8402/pay/https://api.example.com/weather
+  curl -H "Authorization: Bearer $TOKEN" \
+    http://127.0.0.1:8402/pay/https://api.example.com/weather
   vapi serve --listen :8443 --tls-cert cert.pem --tls-key key.pem`,
 		Args: noArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return a.serve(c, o) },
 	}
 	f := c.Flags()
 	f.SortFlags = false
-	f.StringVar(&o.Address, "listen", gateway.DefaultAddress, "the `host:port` to bind; port 0 takes a free one")
+	f.StringVar(&o.Address, "listen", gateway.DefaultAddress, "the `host:port` to bind")
 	f.StringVar(&o.CertFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
 	f.StringVar(&o.KeyFile, "tls-key", "", "the PEM `file` with the certificate's key")
-	f.BoolVar(&o.BehindProxy, "behind-proxy", false, "allow plain HTTP beyond loopback, as something else encrypts it")
+	f.BoolVar(&o.BehindProxy, "behind-proxy", false, "allow plain HTTP beyond loopback: a proxy has TLS")
 	f.StringSliceVar(&o.Hosts, "allow-host", nil, "also answer to these host `names`")
 	return c
 }

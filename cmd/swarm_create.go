@@ -35,7 +35,7 @@ under the caps, and lists what is missing. Repeat it to finish: it funds once.`,
 	}
 	f := c.Flags()
 	f.SortFlags = false
-	f.IntVar(&r.Agents, "agents", 0, "this `many`: a lead and helpers (default 2)")
+	f.IntVar(&r.Agents, "agents", 0, "make `n` members: a lead and helpers (default 2)")
 	f.StringSliceVar(&r.Roles, "roles", nil, "one member for each of these `roles`")
 	amountFlag(c, &r.Fund, "fund", "pay this into the treasury, and spread it")
 	a.payerFlag(c, &r.From)

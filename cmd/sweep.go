@@ -37,7 +37,7 @@ else takes a person.`,
 	}
 	a.accountFlag(c, &r.Account)
 	c.Flags().StringVar(&r.Network, "network", "", "sweep only this `network`")
-	c.Flags().StringVar(&asset, "asset", "usdc", "what to sweep: `usdc`, or eth for the network's gas")
+	c.Flags().StringVar(&asset, "asset", "usdc", "the `coin`: usdc, or eth for gas")
 	return c
 }
 

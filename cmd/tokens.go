@@ -32,7 +32,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 		Long: `Make a token for "vapi serve". Its holder sees and spends only the account and
 those made from it, within their caps and the token's own budget. Only a person
 can make one. The token goes to stdout, and cannot be shown again.`,
-		Example: `  vapi tokens create ci --account main --per-day 0.50 --toolsets call,receipts --expires 30d`,
+		Example: `  vapi tokens create ci --account main --per-day 0.50 --expires 30d`,
 		Args:    exactArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
 			if strings.TrimSpace(scope.account) == "" {
@@ -64,9 +64,9 @@ can make one. The token goes to stdout, and cannot be shown again.`,
 	a.accountFlag(c, &scope.account)
 	f.Lookup("account").Usage = "confine the token to the account with this `name`"
 	amountFlag(c, &grant.PerDay, "per-day", "the most that the token may spend in one UTC day")
-	f.StringSliceVar(&scope.Toolsets, "toolsets", nil, "allow only the tools or APIs with these `prefixes`; /pay needs call")
+	f.StringSliceVar(&scope.Toolsets, "toolsets", nil, "allow only these tool `prefixes`; /pay needs call")
 	f.BoolVar(&scope.ReadOnly, "read-only", false, "allow nothing that pays or changes anything")
-	f.Var(parsed[time.Time]{&expires, "when", parseExpiry}, "expires", "a span such as 12h or 30d, a UTC date, or an RFC 3339 time")
+	f.Var(parsed[time.Time]{&expires, "when", parseExpiry}, "expires", "a span such as 30d, a UTC date, or an RFC 3339 time")
 	return c
 }
 
