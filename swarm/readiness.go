@@ -140,7 +140,7 @@ func (p *preparation) finish(ctx context.Context) (Readiness, error) {
 		enrolled := func(seat Seat, role string) Enrolled {
 			_, profiled := ProfileOf(tx, seat.Address)
 			made := !seat.Address.IsZero()
-			return Enrolled{seat, role, made, made && !slices.Contains(p.uncapped, seat.Account), profiled, isLinked(tx, seat.Address)}
+			return Enrolled{seat, role, made, made && !slices.Contains(p.uncapped, seat.Account), profiled, link.Stands(tx, seat.Address)}
 		}
 		r.Members = []Enrolled{enrolled(p.swarm.Treasury, "treasury")}
 		for _, m := range p.swarm.Members {
@@ -210,7 +210,7 @@ func (p *preparation) checkCarrier(ctx context.Context) {
 func (p *preparation) withoutLink(of ...chain.Address) []chain.Address {
 	missing := slices.Clone(of)
 	_ = p.w.DB().View(func(tx *store.Tx) error { // what cannot be read counts as unlinked
-		missing = slices.DeleteFunc(missing, func(account chain.Address) bool { return isLinked(tx, account) })
+		missing = slices.DeleteFunc(missing, func(account chain.Address) bool { return link.Stands(tx, account) })
 		return nil
 	})
 	return missing

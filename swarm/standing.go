@@ -74,7 +74,7 @@ func (s Swarm) Standing(ctx context.Context, w *wallet.Wallet) (Standing, error)
 		holding := func(seat Seat) Holding {
 			f := funds[seat.Address]
 			st.TotalUSD += chain.USD(f.Balance)
-			return Holding{seat, isLinked(tx, seat.Address), f.Paused, f.Balance, chain.USD(f.Balance), chain.USD(f.RoomToday)}
+			return Holding{seat, link.Stands(tx, seat.Address), f.Paused, f.Balance, chain.USD(f.Balance), chain.USD(f.RoomToday)}
 		}
 		st.Treasury = holding(s.Treasury)
 		for _, m := range s.Members {
@@ -116,9 +116,4 @@ func (s Swarm) flows(ledger *receipts.Ledger) (allocated, swept map[chain.Addres
 		}
 	}
 	return allocated, swept, nil
-}
-
-func isLinked(tx *store.Tx, account chain.Address) bool {
-	l, found := link.Get(tx, account)
-	return found && !l.Revoked
 }

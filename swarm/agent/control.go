@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/vapi/vapi/accounts"
+	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/receipts"
@@ -196,7 +197,7 @@ func await(ctx context.Context, w *wallet.Wallet, id string) error {
 			runs, err := family(w, tx, id)
 			return slices.ContainsFunc(runs, func(r swarm.Run) bool { return inHand(swarm.StateOf(w, tx, r)) }), err
 		})
-		if err != nil || !working || !pause(ctx) {
+		if err != nil || !working || !clock.Sleep(ctx, pollEvery) {
 			return err
 		}
 	}

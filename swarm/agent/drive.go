@@ -144,7 +144,7 @@ func (h *held) change(w *wallet.Wallet, edit func(*store.Tx, *swarm.Run)) error 
 
 // watch cuts a step short when the run is asked to stop.
 func (h *held) watch(ctx context.Context, w *wallet.Wallet, cancel func()) {
-	for pause(ctx) {
+	for clock.Sleep(ctx, pollEvery) {
 		_ = w.DB().View(func(tx *store.Tx) error { // the step meets the same failure
 			if r, _ := swarm.GetRun(tx, h.id); r.StopAsked {
 				cancel()

@@ -167,7 +167,7 @@ func Logs(ctx context.Context, w *wallet.Wallet, id string, follow bool, show fu
 			return err
 		}
 		slices.SortStableFunc(lines, func(a, b Line) int { return a.Time.Compare(b.Time) })
-		if err := show(lines); err != nil || !follow || !working || !pause(ctx) {
+		if err := show(lines); err != nil || !follow || !working || !clock.Sleep(ctx, pollEvery) {
 			return err
 		}
 	}
@@ -175,13 +175,3 @@ func Logs(ctx context.Context, w *wallet.Wallet, id string, follow bool, show fu
 
 // inHand reports whether a run goes on without anyone's help.
 func inHand(s swarm.RunState) bool { return s == swarm.RunStarting || s == swarm.RunRunning }
-
-// pause waits for the next look at the database, and reports whether ctx lets it be taken.
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pollEvery):
-		return true
-	}
-}

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,6 +12,7 @@ import (
 	"github.com/vapi/vapi/chain"
 	"github.com/vapi/vapi/internal/crash"
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/plainjson"
 	"github.com/vapi/vapi/internal/safetext"
 	"github.com/vapi/vapi/router"
 	"github.com/vapi/vapi/swarm"
@@ -99,7 +99,7 @@ func (t *turn) draws(grant string) bool { return t.run.Draw != nil && t.profile.
 
 // call makes one call, and stores its result.
 func (t *turn) call(ctx context.Context, c Call) error {
-	t.tool = safetext.Clip(safetext.Line(c.Name), 64)
+	t.tool = safetext.Brief(c.Name, 64)
 	result, err := t.dispatch(ctx, c)
 	if result.paidFor != nil {
 		defer result.paidFor.Close()
@@ -198,10 +198,4 @@ func resultOf(status, note string, output any) outcome {
 	return outcome{entry: entry{Event: Event{Kind: EventResult, Status: status, Text: note, Output: encode(output)}}}
 }
 
-func encode(value any) string {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // our own types, and JSON that has been checked
-	return strings.TrimSpace(b.String())
-}
+func encode(value any) string { return string(plainjson.Of(value)) }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/vapi/vapi/internal/clock"
+	"github.com/vapi/vapi/internal/detach"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
 	"github.com/vapi/vapi/swarm"
@@ -108,7 +109,7 @@ func spawn(home string, args []string, o order) error {
 	}
 	input, _ := json.Marshal(o) // strings always encode
 	worker := exec.Command(self, args...)
-	worker.Dir, worker.Stdin, worker.SysProcAttr = home, strings.NewReader(string(input)), detached()
+	worker.Dir, worker.Stdin, worker.SysProcAttr = home, strings.NewReader(string(input)), detach.Attributes()
 	worker.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, vault.PasswordVariable)
 	}), "VAPI_HOME="+home)
