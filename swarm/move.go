@@ -115,7 +115,7 @@ func (t *teller) move(ctx context.Context, r wallet.MoveRequest) (Movement, erro
 		}
 		return err
 	}
-	m, err := t.attempt(ctx, r)
+	m, err := asMovement(t.w.Move(ctx, r))
 	// A plan that follows from the balances alone is out of date once it is resumed.
 	outdated := err == nil && r.Again && len(r.Inputs) == 0 && m.Resumed
 	switch {
@@ -134,25 +134,9 @@ func (t *teller) move(ctx context.Context, r wallet.MoveRequest) (Movement, erro
 			return Movement{}, err
 		}
 	}
-	if m, err = t.attempt(ctx, r); err != nil && len(t.older) > 0 {
+	if m, err = asMovement(t.w.Move(ctx, r)); err != nil && len(t.older) > 0 {
 		last := t.older[len(t.older)-1]
 		err = fault.From(fmt.Errorf("The earlier movement %s (%s) is now finished, with %s sent. As for this request: %w", last.ID, last.Reason, last.SentUSD, err)).With("earlier", t.older)
-	}
-	return m, err
-}
-
-// attempt plans again if it found nothing to send while another movement began.
-// The wallet checks the balances behind a plan only when it saves one.
-func (t *teller) attempt(ctx context.Context, r wallet.MoveRequest) (m Movement, err error) {
-	revision := func() int {
-		s, _ := store.Read(t.w.DB(), t.swarm.current) // the movement reports what is wrong
-		return s.Revision
-	}
-	for range maxRounds {
-		before := revision()
-		if m, err = asMovement(t.w.Move(ctx, r)); err != nil || len(m.Legs) > 0 || revision() == before {
-			break
-		}
 	}
 	return m, err
 }
