@@ -8,7 +8,8 @@ import (
 	"sync"
 
 	"github.com/blinklabs-io/go-bip39"
-	"github.com/ethereum/go-ethereum/crypto"
+	"github.com/decred/dcrd/dcrec/secp256k1/v4"
+	"github.com/ethereum/go-ethereum/common"
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
@@ -65,7 +66,8 @@ func (s scrubber) clean(text string) string {
 	// by being the key of an account here.
 	text = shape.labelledKey.ReplaceAllString(text, "${1}"+safetext.Redacted)
 	text = shape.hex.ReplaceAllStringFunc(text, func(match string) string {
-		if key, err := crypto.HexToECDSA(match[len(match)-64:]); err == nil && s.own[chain.Address(crypto.PubkeyToAddress(key.PublicKey))] {
+		key := secp256k1.PrivKeyFromBytes(common.FromHex(match))
+		if s.own[chain.AddressOfKey(key.PubKey().SerializeUncompressed())] {
 			return safetext.Redacted
 		}
 		return match
