@@ -108,7 +108,9 @@ func (g *Gateway) URL() string { return g.scheme + "://" + g.Address() }
 // There is nobody to ask for a password, so w's vault loses its prompt.
 func (g *Gateway) Serve(ctx context.Context, w *wallet.Wallet, workers agent.Workers, log *slog.Logger) error {
 	w.Vault().Prompt = nil
+	var ended endings
 	server := &http.Server{
+		ConnContext: ended.watch, ConnState: ended.changed,
 		Handler:           &handler{wallet: w, workers: workers, hosts: g.hosts, log: log},
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		MaxHeaderBytes:    wallet.MaxRequestHeaders,

@@ -50,7 +50,12 @@ func (v *visit) pay() error {
 	if err != nil {
 		return err
 	}
-	defer resp.Close()
+	relayed := false
+	defer func() {
+		if !relayed {
+			_ = resp.Close()
+		}
+	}()
 	v.note("receipt", resp.Receipt)
 	if resp.Status < http.StatusOK {
 		return fault.New(wallet.CodeRequestFailed, "The seller switched protocols, which the gateway does not carry. Nothing was paid.")
@@ -63,10 +68,8 @@ func (v *visit) pay() error {
 		v.note("cut", err.Error())
 		panic(http.ErrAbortHandler) // a clean end would pass for the whole body
 	}
-	// The body's end is sent after this, so the client's next request is a new purchase.
-	if err := resp.Delivered(); err != nil {
-		v.note("code", string(fault.From(err).Code))
-	}
+	relayed = true
+	v.afterResponse(func() { _ = resp.Delivered() }) // unrecorded, it stays guarded
 	v.expectReader(writePatience)
 	return nil
 }

@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"net/http"
+	"strconv"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -31,6 +32,9 @@ func (h *httpReply) outboxFor(*sdk.CallToolRequest) *outbox { return &h.outbox }
 
 func (h *httpReply) Write(body []byte) (int, error) {
 	gone := h.request.Context().Err() != nil
+	// The SDK writes an answer in one piece. With its length it is whole for the
+	// client now, and not only after its delivery has been recorded.
+	h.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	n, err := h.ResponseWriter.Write(body)
 	if err == nil {
 		err = http.NewResponseController(h.ResponseWriter).Flush()

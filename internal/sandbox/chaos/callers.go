@@ -83,10 +83,6 @@ func (s *storm) shop(ctx context.Context, byCommand bool) {
 	if byCommand {
 		p.token = ""
 	}
-	if p.token != "" {
-		// A gateway that is killed as it ends a response guards it only by its id.
-		p.requestID = p.name
-	}
 	shop := pick(dice, s.market.shops...)
 	switch dice.IntN(200) {
 	case 0:
