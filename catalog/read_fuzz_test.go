@@ -3,6 +3,7 @@ package catalog
 import (
 	"net/url"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -37,7 +38,7 @@ func FuzzRows(f *testing.F) {
 		if item, err := c.registry.readItem(o); err == nil {
 			printable(item.Ref, item.Card.Title, item.Card.Summary, item.Price)
 		}
-		listings := append(c.readOpenAPI(o, origin).listings, readWellKnown(o, origin).listings...)
+		listings := slices.Concat(c.readOpenAPI(o, origin).listings, readWellKnown(o, origin).listings)
 		for _, read := range []func(object) (Listing, error){
 			c.readService, (&file{Catalog: c}).readEntry, func(o object) (Listing, error) { return c.readResource(o, SourceBazaar) },
 		} {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ethereum/go-ethereum/common/hexutil"
 
+	"github.com/vapi/vapi/internal/clock"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/netguard"
 	"github.com/vapi/vapi/internal/safetext"
@@ -113,12 +114,10 @@ func (c *Client) Batch(ctx context.Context, requests []Request) error {
 		case errors.Is(err, errBatchRefused):
 			c.batchSize.Store(int64(size / 3))
 		case refused && refusal.transient() && retries < maxRetries:
-			select {
-			case <-time.After(firstRetryWait << retries):
-				retries++
-			case <-ctx.Done():
+			if !clock.Sleep(ctx, firstRetryWait<<retries) {
 				return c.unavailable(ctx.Err())
 			}
+			retries++
 		case fault.Is(err, WrongChain):
 			return err
 		default:

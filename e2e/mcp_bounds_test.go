@@ -97,7 +97,14 @@ func TestMCPNoToolRaisesALimit(t *testing.T) {
 	}
 	s.keptItsSecrets()
 	for _, account := range w.storedAccounts() {
-		if account.Loosens(before) {
+		most := before
+		switch {
+		case account.IsTreasury(): // which pays no seller, and so has defaults of its own
+			most.PerCall, most.PerDay, most.Ceiling = 500*cent, 2000*cent, nil
+		case account.Swarm.Name != "": // a lead keeps more, and spends no more
+			most.Ceiling = new(1000 * cent)
+		}
+		if account.Loosens(most) {
 			t.Errorf("%s has the policy %+v", account.Name, account.Policy)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/plainjson"
 	"github.com/vapi/vapi/wallet"
 )
 
@@ -76,6 +77,6 @@ func shallow(body json.RawMessage) json.RawMessage {
 			depth--
 		}
 	}
-	text, _ := marshal(string(body)) // strings always encode
+	text, _ := plainjson.Marshal(string(body)) // strings always encode
 	return text
 }

@@ -1,13 +1,13 @@
 package mcp
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/vapi/vapi/internal/fault"
+	"github.com/vapi/vapi/internal/plainjson"
 	"github.com/vapi/vapi/wallet"
 )
 
@@ -41,12 +41,12 @@ type notes struct {
 
 // succeeded gives the same JSON as text and as structure.
 func succeeded(value any, n notes, picture *wallet.Picture) *answer {
-	object, err := marshal(value)
+	object, err := plainjson.Marshal(value)
 	if err != nil {
 		return failed(fault.New(fault.Internal, "The result cannot be written as JSON: %w.", err), n)
 	}
 	if n != (notes{}) {
-		front, _ := marshal(n) // strings always encode
+		front, _ := plainjson.Marshal(n) // strings always encode
 		if len(object) > len("{}") {
 			front = slices.Concat(front[:len(front)-1], []byte(","), object[1:])
 		}
@@ -67,12 +67,4 @@ func failed(err error, n notes) *answer {
 	a := succeeded(failure, n, nil)
 	a.IsError = true
 	return a
-}
-
-func marshal(value any) (json.RawMessage, error) {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSpace(b.Bytes()), err
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/vapi/vapi/internal/plainjson"
 )
 
 // Serve answers one client on a pair of streams. When in ends it finishes the
@@ -245,7 +247,7 @@ func (c *stream) gather(id jsonrpc.ID, answer []byte) ([]byte, []*exchange) {
 	if x.batch.answers = append(x.batch.answers, answer); len(x.batch.answers) < len(x.batch.exchanges) {
 		return nil, nil
 	}
-	line, _ := marshal(x.batch.answers) // each is JSON already
+	line, _ := plainjson.Marshal(x.batch.answers) // each is JSON already
 	return line, x.batch.exchanges
 }
 

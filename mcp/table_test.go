@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/vapi/vapi/internal/plainjson"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files and docs/tools.md")
@@ -92,7 +94,7 @@ func golden(t *testing.T, path, want string) {
 
 func TestTheListIsSmall(t *testing.T) {
 	const mostBytes, mostTools = 24_000, 40
-	list, err := marshal(New(nil, Options{}).list(nil))
+	list, err := plainjson.Marshal(New(nil, Options{}).list(nil))
 	t.Logf("%d tools in %d bytes", len(Builtin()), len(list))
 	if err != nil || len(list) >= mostBytes || len(Builtin()) > mostTools {
 		t.Errorf("want under %d bytes and at most %d tools (%v)", mostBytes, mostTools, err)

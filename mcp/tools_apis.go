@@ -8,6 +8,7 @@ import (
 
 	"github.com/vapi/vapi/catalog/openapi"
 	"github.com/vapi/vapi/chain"
+	"github.com/vapi/vapi/internal/plainjson"
 	"github.com/vapi/vapi/wallet"
 )
 
@@ -80,6 +81,6 @@ func splitPayment(arguments json.RawMessage) (terms paymentInput, own json.RawMe
 	if err := paramOf(reflect.TypeFor[paymentInput](), "").decodeObject(payment, reflect.ValueOf(&terms).Elem(), "", true); err != nil {
 		return terms, nil, err
 	}
-	own, err = marshal(given)
+	own, err = plainjson.Marshal(given)
 	return terms, own, err
 }

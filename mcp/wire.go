@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/vapi/vapi/internal/plainjson"
 )
 
 // MaxMessage is the longest line that a client may send.
@@ -99,6 +101,6 @@ func encodeMessage(message jsonrpc.Message) ([]byte, error) {
 
 // refusalOf answers a line whose id could not be read.
 func refusalOf(refusal *jsonrpc.Error) []byte {
-	line, _ := marshal(envelope{Version: "2.0", Error: refusal}) // it has no data that could fail
+	line, _ := plainjson.Marshal(envelope{Version: "2.0", Error: refusal}) // it has no data that could fail
 	return line
 }

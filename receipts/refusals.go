@@ -11,11 +11,10 @@ import (
 const eventTransferRefused = "transfer.refused"
 
 func (r Reservation) auditRefusal(tx *store.Tx, a accounts.Account, refusal *fault.Error) {
-	if r.Entry.Kind != Transfer {
-		recordRefusal(tx, a, refusal)
-		return
+	event := a.Event(EventRefused, refusal.Error())
+	if r.Entry.Kind == Transfer {
+		event.Name = eventTransferRefused
 	}
-	event := a.Event(eventTransferRefused, refusal.Error())
 	event.Code = refusal.Code
 	audit.Record(tx, event)
 }

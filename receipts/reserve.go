@@ -5,7 +5,6 @@ import (
 
 	"github.com/vapi/vapi/accounts"
 	"github.com/vapi/vapi/chain"
-	"github.com/vapi/vapi/internal/audit"
 	"github.com/vapi/vapi/internal/fault"
 	"github.com/vapi/vapi/internal/store"
 )
@@ -141,12 +140,6 @@ func (l *Ledger) foretell(tx *store.Tx, r Reservation, v verdict) error {
 		return fault.New(CodeApprovalRequired, "%s A person would have to approve it.", v.ask)
 	}
 	return nil
-}
-
-func recordRefusal(tx *store.Tx, a accounts.Account, refusal *fault.Error) {
-	event := a.Event(EventRefused, refusal.Error())
-	event.Code = refusal.Code
-	audit.Record(tx, event)
 }
 
 // A verdict is the limits' answer: allow, refuse or ask a person.

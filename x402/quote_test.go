@@ -153,7 +153,7 @@ func TestUnpayableListsEveryReason(t *testing.T) {
 		off  = "is on base, which is switched off (`" + next + "`)"
 	)
 	wantJSON(t, must(json.Marshal(x402.Unpayable(skipped))), `{
-		"error": "vapi cannot answer the seller's 402: offer 1 is not a JSON object; offer 2 `+off+`; nothing was paid",
+		"error": "vapi cannot answer the seller's 402: offer 1 is not a JSON object; offer 2 `+off+`; nothing was paid.",
 		"code": "unsupported_challenge", "exitCode": 1, "next": "`+next+`",
 		"skipped": [
 			{"index": 0, "reason": "malformed_offer", "message": "is not a JSON object"},

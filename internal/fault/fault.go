@@ -3,12 +3,12 @@
 package fault
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"strings"
+
+	"github.com/vapi/vapi/internal/plainjson"
 )
 
 // A Code names a kind of failure. Programs match on it, so it never changes.
@@ -139,9 +139,5 @@ func (e *Error) MarshalJSON() ([]byte, error) {
 	if e.Next != "" {
 		fields["next"] = e.Next
 	}
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false) // a command's <placeholder> stays readable
-	err := encoder.Encode(fields)
-	return text.Bytes(), err
+	return plainjson.Marshal(fields)
 }
