@@ -32,7 +32,6 @@ var commands = []errand{
 	{line: "fund"},
 	{line: "audit"},
 	{line: "approve"},
-	{line: "doctor"},
 	{line: "report slow"},
 	{line: "search tide"},
 	{line: "inspect $MARKET/weather"},
