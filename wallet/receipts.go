@@ -55,6 +55,10 @@ func (w *Wallet) Statement(s Selection) (*Statement, error) {
 			st.Account, st.Names[a.Address], st.query.Payer = &a, a.Name, a.Address
 			return st, err
 		}
+		if !st.confined {
+			st.Names = accounts.EveryName(tx)
+			return st, nil
+		}
 		for _, a := range accounts.Ever(tx) {
 			if w.Sees(tx, a) {
 				st.Names[a.Address] = a.Name
