@@ -74,6 +74,8 @@ func (s *Statement) Entries() iter.Seq2[receipts.Entry, error] {
 	entries := s.ledger.Entries(s.query)
 	if s.confined && len(s.Names) <= fewAccounts {
 		entries = s.ledger.EntriesOf(slices.Collect(maps.Keys(s.Names)), s.query)
+	} else if s.confined && !s.query.NewestFirst {
+		entries = s.ledger.Sifted(s.Names, receipts.Period{Since: s.query.Since, Until: s.query.Until})
 	}
 	return func(yield func(receipts.Entry, error) bool) {
 		for e, err := range entries {
