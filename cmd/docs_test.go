@@ -32,7 +32,7 @@ var (
 )
 
 // otherProgramsFlags are those that the manual names alone, and vapi lacks.
-var otherProgramsFlags = []string{"--install-links", "--block-time"}
+var otherProgramsFlags = []string{"--dev", "--install-links", "--block-time"}
 
 // sources returns the text of the project's files with this extension, by path.
 func sources(t *testing.T, extension string) map[string]string {

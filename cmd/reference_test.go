@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -67,7 +68,7 @@ func flagRow(f *pflag.Flag) string {
 	if f.Shorthand != "" {
 		name = "-" + f.Shorthand + ", " + name
 	}
-	if !strings.Contains(" false 0 0s [] ", " "+f.DefValue+" ") && f.DefValue != "" {
+	if !slices.Contains([]string{"", "false", "0", "0s", "[]"}, f.DefValue) {
 		meaning += " (default " + f.DefValue + ")"
 	}
 	escape := strings.NewReplacer("|", `\|`)
