@@ -101,7 +101,7 @@ func TestMCPNoToolRaisesALimit(t *testing.T) {
 		switch {
 		case account.IsTreasury(): // which pays no seller, and so has defaults of its own
 			most.PerCall, most.PerDay, most.Ceiling = 500*cent, 2000*cent, nil
-		case account.Swarm.Name != "": // a lead keeps more, and spends no more
+		case strings.Contains(account.Name, "-lead-"): // which is made to keep more, and spends no more
 			most.Ceiling = new(1000 * cent)
 		}
 		if account.Loosens(most) {
