@@ -3,6 +3,7 @@ package inference
 import (
 	"cmp"
 	"crypto/rand"
+	"math"
 	"net/http"
 	"strings"
 	"time"
@@ -105,7 +106,7 @@ func (r *Router) keyOf(agent hosted.Agent, balance bool) (string, *key) {
 }
 
 func allowance(agent hosted.Agent) chain.Amount {
-	return chain.Amount(agent.RouterAllowanceUSD * float64(chain.Dollar))
+	return chain.Amount(math.Round(agent.RouterAllowanceUSD * float64(chain.Dollar)))
 }
 
 func (r *Router) serveChat(w http.ResponseWriter, req *http.Request) {
